@@ -1,0 +1,13 @@
+cdef extern from *:
+    """
+    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
+    #if __has_attribute(target_clones)
+    #define SPECFIND_CLONED __attribute__((target_clones("avx512f", "fma", "default"))) void
+    #endif
+    #endif
+    #ifndef SPECFIND_CLONED
+    #define SPECFIND_CLONED void
+    #endif
+    """
+    # The return type of a function that is compiled once per vector width and chosen on import.
+    ctypedef void cloned "SPECFIND_CLONED"

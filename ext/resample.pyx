@@ -1,0 +1,116 @@
+"""Inverse-variance-weighted rebinning of a batch of spectra."""
+
+from cython cimport floating
+from libc.float cimport DBL_MAX
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy
+
+from clones cimport cloned
+
+import numpy as np
+
+# In units of the row's best noise; keeps squares of absurd fluxes inside float32.
+cdef double LARGEST_FLUX = 1e12
+
+
+cdef cloned weigh_pixels(
+    const floating* flux, const floating* ivar, Py_ssize_t size, double* pairs, int* corrupt
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int count = 0
+    cdef double value, weight
+    cdef bint usable
+    for i in range(size):
+        value, weight = flux[i], ivar[i]
+        usable = (weight > 0) & (weight <= DBL_MAX) & (fabs(value) <= DBL_MAX)
+        count += (weight != 0) & (usable == 0)
+        pairs[2 * i] = weight if usable else 0
+        pairs[2 * i + 1] = weight * value if usable else 0
+    corrupt[0] = count
+
+
+cdef cloned sum_bins(
+    const double* pairs, const int* starts, const int* offsets, const double* shares,
+    Py_ssize_t bins, double* sums,
+) noexcept nogil:
+    cdef Py_ssize_t j, k, count
+    cdef double weight, flux
+    cdef const double* pixel
+    cdef const double* share
+    for j in range(bins):
+        pixel, share = pairs + 2 * starts[j], shares + offsets[j]
+        count = offsets[j + 1] - offsets[j]
+        weight = flux = 0
+        # Shares come in fours, which spares most of the loop's branches.
+        for k in range(0, count, 4):
+            weight += share[k] * pixel[2 * k]
+            flux += share[k] * pixel[2 * k + 1]
+            weight += share[k + 1] * pixel[2 * k + 2]
+            flux += share[k + 1] * pixel[2 * k + 3]
+            weight += share[k + 2] * pixel[2 * k + 4]
+            flux += share[k + 2] * pixel[2 * k + 5]
+            weight += share[k + 3] * pixel[2 * k + 6]
+            flux += share[k + 3] * pixel[2 * k + 7]
+        sums[2 * j] = weight
+        sums[2 * j + 1] = flux
+
+
+cdef cloned store_bins(
+    const double* sums, Py_ssize_t bins, float* flux, float* ivar, int* used
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int count = 0
+    cdef double value, unit, inverse
+    # Positive doubles sort as their bits do, and an integer maximum vectorises.
+    cdef long long bits, best = 0
+    for j in range(bins):
+        memcpy(&bits, &sums[2 * j], sizeof(double))
+        best = max(best, bits)
+    memcpy(&inverse, &best, sizeof(double))
+    unit = sqrt(inverse)
+    inverse = 1 / inverse if inverse > 0 else 0
+    for j in range(bins):
+        value = unit * sums[2 * j + 1] / sums[2 * j]
+        ivar[j] = <float>(sums[2 * j] * inverse) if fabs(value) < LARGEST_FLUX else 0
+        flux[j] = <float>value if ivar[j] > 0 else 0
+        count += ivar[j] > 0
+    used[0] = count
+
+
+def rebin(
+    const floating[:, ::1] flux,  # in: (rows, pixels)
+    const floating[:, ::1] ivar,  # in
+    const int[::1] first,  # in: each row's first pixel
+    const int[::1] last,  # in: and its last
+    const int[::1] starts,  # in: (bins,) the first pixel that reaches each bin
+    const int[::1] offsets,  # in: (bins + 1,) where each bin's shares begin; multiples of 4
+    const double[::1] shares,  # in: the fraction of a pixel that lies in a bin
+    float[:, ::1] binned_flux,  # out: (rows, bins), in units of the row's smallest binned noise
+    float[:, ::1] binned_ivar,  # out
+    int[::1] first_bin,  # out: the first bin with data
+    int[::1] last_bin,  # out: the last one, or first_bin - 1
+    int[::1] used_bins,  # out: how many bins have data
+    int[::1] corrupt_pixels,  # out: unmasked pixels that are not finite or have negative ivar
+):
+    cdef Py_ssize_t row, i, low, high, pixels = flux.shape[1], bins = starts.shape[0]
+    cdef double[::1] pairs = np.zeros(2 * (pixels + 4))
+    cdef double[::1] sums = np.empty(2 * bins)
+    with nogil:
+        for row in range(flux.shape[0]):
+            low, high = first[row], last[row] + 1
+            for i in range(2 * low):
+                pairs[i] = 0
+            for i in range(2 * high, 2 * pixels):
+                pairs[i] = 0
+            weigh_pixels(
+                &flux[row, 0] + low, &ivar[row, 0] + low, high - low, &pairs[2 * low],
+                &corrupt_pixels[row],
+            )
+            sum_bins(&pairs[0], &starts[0], &offsets[0], &shares[0], bins, &sums[0])
+            store_bins(&sums[0], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &used_bins[row])
+            low, high = 0, bins - 1
+            while high >= 0 and binned_ivar[row, high] == 0:
+                high -= 1
+            while low < high and binned_ivar[row, low] == 0:
+                low += 1
+            first_bin[row], last_bin[row] = low, high

@@ -1,0 +1,37 @@
+"""Builds the Cython kernels in ext/ as specfind._ext.*; the rest is in pyproject.toml."""
+
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+# Lets sums vectorise. Unlike -ffast-math it keeps NaN and changes nothing outside the module.
+REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
+# The others must round as written: upstream's window edges fall exactly on pixels.
+MODULES_OF_LONG_SUMS = {"continuum", "templates"}
+
+extensions = [
+    Extension(
+        f"specfind._ext.{source.stem}",
+        [source.as_posix()],
+        extra_compile_args=FLAGS + (REORDER_SUMS if source.stem in MODULES_OF_LONG_SUMS else []),
+    )
+    for source in sorted(Path("ext").glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build",
+        include_path=["ext"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": True}},
+)

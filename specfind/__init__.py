@@ -1,0 +1,33 @@
+"""Find quasars in optical survey spectra.
+
+    spectra = specfind.read("spPlate-1234-56789.fits")
+    result = specfind.stage("squeze").run(spectra)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from specfind.errors import SpecfindError
+    from specfind.flags import Flag
+    from specfind.io.readers import read
+    from specfind.spectra import Spectra
+    from specfind.stages import stage
+
+__version__ = "0.1.0"
+__all__ = ["Flag", "SpecfindError", "Spectra", "read", "stage"]
+
+# Imported on first use, so that `specfind --help` does not wait for NumPy.
+_HOMES = {
+    "Flag": "flags",
+    "SpecfindError": "errors",
+    "Spectra": "spectra",
+    "read": "io.readers",
+    "stage": "stages",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'specfind' has no attribute '{name}'")
+    return getattr(import_module(f"specfind.{_HOMES[name]}"), name)

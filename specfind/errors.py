@@ -1,0 +1,31 @@
+"""Every failure that specfind expects. Messages are one line, and name the file if there is one."""
+
+
+class SpecfindError(Exception):
+    """The base of the errors below."""
+
+
+class ConfigError(SpecfindError, ValueError):
+    """A wrong call: an unknown name, or a setting out of range."""
+
+
+class InputError(SpecfindError, ValueError):
+    """Spectra or a table that cannot be used."""
+
+
+class NotSpectraError(InputError):
+    """A sound file that holds no spectra; a directory scan passes over it."""
+
+
+class ModelError(SpecfindError):
+    """A model that is damaged, too new, or for another stage."""
+
+
+class OutputError(SpecfindError):
+    """A file that cannot, or must not, be written."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message, cut to fit into one of ours."""
+    message = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return message.splitlines()[0]

@@ -1,0 +1,20 @@
+"""The bits of the FLAGS column. Stored results depend on these values: never renumber them."""
+
+from enum import IntFlag
+
+
+class Flag(IntFlag):
+    SKY = 1 << 0
+    UNPLUGGED = 1 << 1
+    BAD_FIBER = 1 << 2
+    NO_DATA = 1 << 3
+    TOO_SHORT = 1 << 4
+    BAD_PIXELS = 1 << 5
+    NO_CANDIDATE = 1 << 6
+    UNREFINED = 1 << 7
+    ONE_LINE = 1 << 8
+    SKY_LINE = 1 << 9
+    EDGE = 1 << 10
+
+
+NOT_SEARCHED = Flag.SKY | Flag.UNPLUGGED | Flag.NO_DATA | Flag.TOO_SHORT

@@ -1,0 +1,1 @@
+"""Files: survey spectra, truth tables and results."""

@@ -1,0 +1,139 @@
+"""Opening FITS files quickly and safely. Every use of fitsio's private layer is here."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import fitsio
+import numpy as np
+
+from specfind.errors import InputError, NotSpectraError, SpecfindError, first_line
+
+BLOCK_BYTES = 2880
+CARD_BYTES = 80
+MAX_HDU_BYTES = 4 << 30
+FITS_MAGIC, GZIP_MAGIC = b"SIMPLE  =", b"\x1f\x8b"
+FITS_SUFFIXES = (".fits", ".fit", ".fits.gz", ".fit.gz")
+IMAGE_HDU, BINARY_TABLE = 0, 2
+CELL_TYPES = {b"B": "u1", b"I": ">i2", b"J": ">i4", b"K": ">i8", b"E": ">f4", b"D": ">f8"}
+
+
+class FitsFile:
+    """An open file whose HDUs are described one at a time, and only when asked for.
+
+    fitsio's own indexing describes them all first, which for an SDSS spec file takes a hundred
+    times as long as reading the spectrum.
+    """
+
+    def __init__(self, path: Path, fits: fitsio.FITS) -> None:
+        self.path = path
+        self.fits = fits
+        self._hdus: dict[int, Any] = {}
+
+    def hdu(self, number: int) -> Any:
+        """A fitsio HDU, or None if the file has fewer."""
+        if number not in self._hdus:
+            kind = self._kind(number)
+            if kind is None:
+                return None
+            maker = fitsio.hdu.ImageHDU if kind == IMAGE_HDU else fitsio.hdu.TableHDU
+            hdu = self._hdus[number] = maker(self.fits._FITS, number)
+            if hdu._info["data_end"] - hdu._info["data_start"] > MAX_HDU_BYTES:
+                raise InputError(f"HDU {number} is over the limit of {MAX_HDU_BYTES >> 30} GiB")
+        return self._hdus[number]
+
+    def needed_hdu(self, number: int, content: str) -> Any:
+        if self.hdu(number) is None:
+            raise InputError(f"truncated: HDU {number} ({content}) is missing")
+        return self.hdu(number)
+
+    def columns(self, number: int) -> list[str]:
+        """A table's column names in upper case; empty for anything else."""
+        is_table = self._kind(number) not in (None, IMAGE_HDU)
+        return [name.upper() for name in self.hdu(number).get_colnames()] if is_table else []
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """Of the primary image."""
+        return tuple(self.hdu(0).get_dims())
+
+    @cached_property
+    def header(self) -> fitsio.FITSHDR:
+        """The primary header."""
+        return self.hdu(0).read_header()
+
+    def single_row(self, number: int, names: tuple[str, ...]) -> dict[str, Any]:
+        """Those of the named cells that a one-row table has, without describing its other columns."""
+        if self._kind(number) != BINARY_TABLE:
+            return {}
+        content = self.fits.read_raw()
+        start = self.hdu(number - 1)._info["data_end"]
+        end = re.compile(rb"END {77}").search(content, start)
+        cards = content[start : end.start() if end else start]
+        if _card_value(cards, b"NAXIS2") != b"1":
+            return {}
+        cells = {}
+        wanted = rb"TTYPE(\d+) *= +'((?i:%b)) *'" % "|".join(names).encode()
+        for column, name in re.findall(wanted, cards):
+            form = re.fullmatch(rb"(\d*)A|1?([BIJKED])", _card_value(cards, b"TFORM" + column))
+            if form is None:
+                continue
+            cell = np.zeros(1, CELL_TYPES[form[2]] if form[2] else f"S{int(form[1] or 1)}")
+            self.fits._FITS.read_column(number + 1, int(column), cell, None, None)
+            value = cell.item()
+            if isinstance(value, bytes):
+                value = value.decode("ascii", "replace").strip()
+            elif zero := _card_value(cards, b"TZERO" + column):  # marks an unsigned integer
+                value += int(float(zero))
+            cells[name.decode().upper()] = value
+        return cells
+
+    def _kind(self, number: int) -> int | None:
+        try:
+            return self.fits._FITS.movabs_hdu(number + 1)
+        except OSError:
+            return None
+
+
+def _card_value(cards: bytes, keyword: bytes) -> bytes:
+    start = cards.find(keyword.ljust(8) + b"=")
+    return cards[start + 9 : start + CARD_BYTES].split(b"/")[0].strip(b" '") if start >= 0 else b""
+
+
+def has_fits_suffix(path: Path) -> bool:
+    return path.name.lower().endswith(FITS_SUFFIXES)
+
+
+@contextmanager
+def open_fits(path: Path) -> Iterator[FitsFile]:
+    """Whatever goes wrong with the file, here or in the block, becomes an error that names it."""
+    try:
+        with path.open("rb", buffering=0) as stream:
+            magic = stream.read(len(FITS_MAGIC))
+            if not magic.startswith((FITS_MAGIC, GZIP_MAGIC)):
+                refusal = InputError if has_fits_suffix(path) else NotSpectraError
+                raise refusal("not a FITS file" if magic else "the file is empty")
+            if magic == FITS_MAGIC and path.stat().st_size % BLOCK_BYTES:
+                raise InputError("truncated: it ends in the middle of a FITS block")
+            stream.seek(0)
+            # By descriptor, because cfitsio reads [ ], ( ), + and $ in a name as instructions.
+            with _opened(path, f"/dev/fd/{stream.fileno()}") as fits:
+                yield FitsFile(path, fits)
+    except SpecfindError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except OSError as error:
+        cause = first_line(error) if error.errno else f"truncated or damaged ({first_line(error)})"
+        raise InputError(f"{path}: {cause}") from None
+    except (ValueError, TypeError, KeyError, IndexError, RuntimeError) as error:
+        raise InputError(f"{path}: damaged ({first_line(error)})") from error
+
+
+def _opened(path: Path, descriptor: str) -> fitsio.FITS:
+    try:
+        return fitsio.FITS(descriptor)
+    except OSError:
+        refusal = InputError if has_fits_suffix(path) else NotSpectraError
+        raise refusal("truncated, damaged or not a FITS file") from None

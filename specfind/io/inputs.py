@@ -1,0 +1,60 @@
+"""What an INPUT on the command line stands for."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from specfind.errors import InputError, first_line
+
+
+class InputFile(NamedTuple):
+    path: Path
+    named: bool  # by the user, so it must hold spectra; false if a directory scan came upon it
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """A text file's numbered lines, without blank ones and # comments."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{path}: not UTF-8 text") from None
+    except OSError as error:
+        raise InputError(f"{path}: {first_line(error)}") from None
+    lines = enumerate((line.strip() for line in text.splitlines()), 1)
+    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+
+
+def expand(source: str) -> list[InputFile]:
+    """The files of a file, a directory with all below it, or an @list."""
+    if not source.startswith("@"):
+        return _files_at(Path(source))
+    listing = Path(source[1:])
+    names = [line.strip('"') for _, line in read_lines(listing)]
+    if not names:
+        raise InputError(f"{listing}: the list is empty")
+    return [file for name in names for file in _files_at(Path(name).expanduser())]
+
+
+def _files_at(path: Path) -> list[InputFile]:
+    try:
+        if not path.is_dir():
+            return [InputFile(path, named=True)]
+    except OSError:  # reading it will say why
+        return [InputFile(path, named=True)]
+    return _scan(path, set())
+
+
+def _scan(directory: Path, seen: set[Path]) -> list[InputFile]:
+    if directory.resolve() in seen:  # links can make a loop
+        return []
+    seen.add(directory.resolve())
+    try:
+        entries = sorted(entry for entry in directory.iterdir() if not entry.name.startswith("."))
+    except OSError:
+        return [InputFile(directory, named=True)]
+    files = []
+    for entry in entries:
+        if entry.is_dir():
+            files += _scan(entry, seen)
+        elif entry.is_file() or not entry.exists():  # a broken link is reported; a pipe would hang
+            files.append(InputFile(entry, named=False))
+    return files

@@ -1,0 +1,95 @@
+"""Rebinning from any wavelength grid to the working grid, which is uniform in velocity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from specfind._ext.resample import rebin
+from specfind.constants import SDSS_STEP, SPEED_OF_LIGHT
+from specfind.spectra import OPTICAL, Spectra
+
+BIN_STEP = 4 * SDSS_STEP  # in log10 of the wavelength
+BIN_VELOCITY = BIN_STEP * float(np.log(10)) * SPEED_OF_LIGHT  # 276 km/s
+EMPTY_BINS = 16  # after the last pixel, so that kernels can work in whole vectors
+SHARE_STEPS = 64  # rounding shares to this hides float32 jitter in a survey's wavelengths
+
+
+def bin_position(wave: ArrayLike) -> np.ndarray:
+    """Where a wavelength lies, in bins. Bin k spans k to k + 1: four whole SDSS pixels."""
+    return (np.log10(wave) + SDSS_STEP / 2) / BIN_STEP
+
+
+def bin_of(wave: ArrayLike) -> np.ndarray:
+    return np.floor(bin_position(wave)).astype(np.int32)
+
+
+def bin_wave(bins: ArrayLike) -> np.ndarray:
+    return 10 ** ((np.asarray(bins) + 0.5) * BIN_STEP - SDSS_STEP / 2)
+
+
+def lag_of(z: ArrayLike) -> np.ndarray:
+    """A redshift as a shift, in bins."""
+    return np.log10(1 + np.asarray(z, np.float64)) / BIN_STEP
+
+
+def redshift_of(lag: ArrayLike) -> np.ndarray:
+    return 10 ** (np.asarray(lag) * BIN_STEP) - 1
+
+
+OPTICAL_BINS = (int(bin_of(OPTICAL[0])), int(bin_of(OPTICAL[1])) + 1)
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Spectra on the working grid, each in units of its own smallest noise."""
+
+    origin: int  # the bin in column 0
+    flux: np.ndarray
+    ivar: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    used_bins: np.ndarray
+    corrupt_pixels: np.ndarray
+
+
+class Rebinner:
+    """The overlaps of one grid's pixels with the bins, worked out once for all its spectra."""
+
+    def __init__(self, wave: np.ndarray, ignored: np.ndarray | None = None) -> None:
+        low, high = _pixel_edges(bin_position(wave))
+        self.origin = max(int(low[0]), OPTICAL_BINS[0])
+        stop = min(int(high[-1]) + 1, OPTICAL_BINS[1])
+        bins = np.arange(self.origin, stop + EMPTY_BINS)
+        self.wave = bin_wave(bins)
+        sliver = (high - low) / (2 * SHARE_STEPS)
+        starts = np.searchsorted(high - sliver, bins, side="right")
+        counts = np.searchsorted(low + sliver, bins + 1) - starts
+        counts = np.where(bins < stop, -(-np.maximum(counts, 0) // 4) * 4, 0)
+        self._starts = starts.astype(np.int32)
+        self._offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+
+        pixels = np.arange(self._offsets[-1]) + np.repeat(starts - self._offsets[:-1], counts)
+        counted = pixels < len(wave)
+        pixels = np.minimum(pixels, len(wave) - 1)
+        if ignored is not None:
+            counted &= ~ignored[pixels]
+        low, high, left = low[pixels], high[pixels], np.repeat(bins, counts)
+        shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
+        self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
+
+    def __call__(self, spectra: Spectra) -> Binned:
+        flux, ivar = np.empty((2, len(spectra), len(self.wave)), np.float32)
+        counts = np.empty((4, len(spectra)), np.int32)
+        rebin(
+            spectra.flux, spectra.ivar, spectra.first, spectra.last,
+            self._starts, self._offsets, self._shares, flux, ivar, *counts,
+        )  # fmt: skip
+        return Binned(self.origin, flux, ivar, *counts)
+
+
+def _pixel_edges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Halfway to each neighbour, but a pixel beside a gap in the grid does not fill the gap."""
+    steps = np.pad(np.diff(centres), 1, "edge")
+    before, after = steps[:-1], steps[1:]
+    return centres - np.minimum(before, 2 * after) / 2, centres + np.minimum(after, 2 * before) / 2

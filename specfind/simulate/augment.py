@@ -1,0 +1,174 @@
+"""Many training spectra from few: moved in redshift, varied, and put under other noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from specfind.constants import QUASAR_KINDS, Kind
+from specfind.resample import Rebinner, bin_wave, lag_of, redshift_of
+from specfind.simulate import variation
+from specfind.simulate.plate import LOWEST_BAL_REDSHIFT, mock_plate
+from specfind.spectra import Spectra
+from specfind.tables import make_table
+
+MIX = {Kind.QUASAR: 0.42, Kind.STAR: 0.33, Kind.GALAXY: 0.21, Kind.SKY: 0.04}
+# Densities of the new redshifts, so that a model does not learn its training set's.
+REDSHIFT_DENSITY = {
+    Kind.QUASAR: ([0.02, 0.2, 3.3, 4.2, 6.1], [0.6, 1, 1, 0.3, 0.15]),
+    Kind.GALAXY: ([0, 0.3, 0.8, 1.2], [1.5, 1, 0.7, 0.2]),
+}
+MOCK_SHARE = 0.12
+NEARBY_LAGS = 130  # how far a spectrum is typically moved, in bins
+BAL_SHARE = 0.2
+SNR_RANGE = (1.3, 60.0)  # per bin, which is twice that per SDSS pixel
+NOISE_DONORS = 0.2  # the faintest share of the spectra that are not quasars
+
+
+@dataclass(frozen=True)
+class Library:
+    """Labelled spectra on one stretch of the working grid, each with a mean flux near 1."""
+
+    bins: np.ndarray
+    flux: np.ndarray
+    variance: np.ndarray
+    snr: np.ndarray
+    kind: np.ndarray
+    z: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        batches: Sequence[Spectra],
+        kind: np.ndarray,
+        z: np.ndarray,
+        bins: np.ndarray | None = None,
+    ) -> "Library":
+        binned = [Rebinner(batch.wave)(batch) for batch in batches]
+        if bins is None:
+            low = min(part.origin + part.first.min() for part in binned)
+            bins = np.arange(low, max(part.origin + part.last.max() for part in binned) + 1)
+        # Columns -1 and beyond are all the empty last one.
+        places = [(bins - part.origin).clip(-1, part.flux.shape[1] - 1) for part in binned]
+        flux = np.vstack([part.flux[:, at] for part, at in zip(binned, places, strict=True)])
+        ivar = np.vstack([part.ivar[:, at] for part, at in zip(binned, places, strict=True)])
+        weight = ivar.sum(axis=1).clip(1e-30)
+        noise = np.sqrt(np.count_nonzero(ivar, axis=1).clip(1) / weight)
+        level = (flux * ivar).sum(axis=1) / weight
+        unit = np.maximum(level, 0.3 * noise)[:, None]
+        with np.errstate(divide="ignore", over="ignore"):
+            return cls(bins, flux / unit, 1 / (ivar * unit * unit), level / noise, kind, z)
+
+    def __getitem__(self, rows: np.ndarray) -> "Library":
+        return Library(self.bins, *(getattr(self, field.name)[rows] for field in fields(self)[1:]))
+
+    def spectra(self) -> Spectra:
+        return Spectra(bin_wave(self.bins), self.flux, 1 / self.variance)
+
+
+def mock_library(bins: np.ndarray, count: int, seed: int) -> Library:
+    """Nearly noise-free mocks, for the redshifts and wavelengths that real spectra lack."""
+    mix = {Kind.QUASAR: 0.6, Kind.STAR: 0.15, Kind.GALAXY: 0.25}
+    spectra, truth = mock_plate(
+        count, seed, mix=mix, quasar_z=(0.02, 6.1), snr=(80, 100), wave=bin_wave(bins)
+    )
+    kinds = np.array([Kind[name.replace("QSO", "QUASAR")] for name in truth["CLASS"]])
+    return Library.of([spectra], kinds, truth["Z"], bins)
+
+
+class Augmenter:
+    def __init__(self, real: Library, mocks: Library) -> None:
+        real = real[np.isfinite(real.variance).sum(axis=1) > 2 * variation.JOIN_BINS]
+        self._real, self._mocks = _Shelf(real), _Shelf(mocks)
+        self._wave = bin_wave(real.bins)
+        self._log_wave = np.log(self._wave)
+        others = np.flatnonzero(~np.isin(real.kind, QUASAR_KINDS))
+        faintest = others[np.argsort(real.snr[others], kind="stable")]
+        donors = real[faintest[: 1 + int(NOISE_DONORS * len(others))]]
+        self._noise_variance = donors.variance.astype(np.float64)
+        ivar = 1 / self._noise_variance
+        smooth_flux, smooth_ivar = gaussian_filter1d([donors.flux * ivar, ivar], 25)
+        pulls = (donors.flux - smooth_flux / smooth_ivar.clip(1e-30)) * np.sqrt(ivar)
+        self._noise_pulls = pulls.clip(-8, 8)
+
+    def __call__(
+        self, count: int, rng: np.random.Generator, only: Kind | None = None
+    ) -> tuple[Spectra, np.ndarray]:
+        """New spectra and a table of their KIND and Z. With `only`, clean ones of that kind."""
+        kinds = rng.choice(list(MIX), count, p=list(MIX.values()))
+        kinds = np.full(count, only) if only else kinds
+        redshifts = np.zeros(count)
+        fluxes, ivars = np.zeros((2, count, len(self._wave)), np.float32)
+        for row in range(count):
+            flux, variance, kinds[row], redshifts[row] = self._source(Kind(kinds[row]), rng)
+            if only is None:
+                donor = rng.integers(len(self._noise_pulls))
+                snr = SNR_RANGE[0] * (SNR_RANGE[1] / SNR_RANGE[0]) ** rng.beta(1.1, 1.6)
+                snr = rng.uniform(0.01, 1) if kinds[row] == Kind.SKY else snr
+                noise = self._noise_variance[donor], self._noise_pulls[donor]
+                variation.observe(flux, variance, *noise, snr, rng)
+                variation.spoil(flux, variance, self._log_wave, rng)
+            fluxes[row], ivars[row] = flux, 1 / variance
+        return Spectra(self._wave, fluxes, ivars), make_table(KIND=kinds, Z=redshifts)
+
+    def _source(
+        self, kind: Kind, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, Kind, float]:
+        if kind == Kind.SKY:
+            return np.ones(len(self._wave)), np.full(len(self._wave), 1e-6), kind, 0.0
+        lag = _new_lag(kind, rng)
+        has_real = len(self._real.rows[kind]) > 0
+        shelves = [self._real, self._real, self._mocks] if has_real else [self._mocks] * 2
+        if rng.random() < MOCK_SHARE:
+            shelves = [self._mocks] * 2
+        z, bal = 0.0, False
+        for layer, shelf in enumerate(shelves):
+            # Later layers fill in the ends, so they come from closer by.
+            row = shelf.draw(kind, lag, NEARBY_LAGS / (1 + 3 * layer), rng)
+            shift = round(lag - shelf.lags[row])
+            library = shelf.library
+            piece = variation.moved(library.flux[row], library.variance[row], shift)
+            if layer == 0:
+                flux, variance = piece
+                lag, bal = shelf.lags[row] + shift, library.kind[row] == Kind.BAL_QUASAR
+                z = float(redshift_of(lag))
+            if kind == Kind.QUASAR:
+                variation.thicken_forest(*piece, self._log_wave, z, float(library.z[row]), rng)
+            if layer:
+                variation.extend(flux, variance, *piece)
+        troughs_show = kind == Kind.QUASAR and z > LOWEST_BAL_REDSHIFT
+        add_troughs = troughs_show and not bal and rng.random() < BAL_SHARE
+        variation.vary_source(flux, variance, self._log_wave, z * add_troughs, rng)
+        return flux, variance, Kind.BAL_QUASAR if add_troughs or (bal and troughs_show) else kind, z
+
+
+class _Shelf:
+    """A library's rows by kind, sorted by redshift."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self.lags = lag_of(np.where(library.kind == Kind.STAR, 0, library.z))
+        order = np.argsort(self.lags, kind="stable")
+        kinds = np.where(library.kind == Kind.BAL_QUASAR, Kind.QUASAR, library.kind)[order]
+        self.rows = {kind: order[kinds == kind] for kind in MIX}
+        self._sorted_lags = {kind: self.lags[rows] for kind, rows in self.rows.items()}
+
+    def draw(self, kind: Kind, lag: float, spread: float, rng: np.random.Generator) -> int:
+        """One from near that redshift; the search widens until it has a few to choose from."""
+        rows, lags = self.rows[kind], self._sorted_lags[kind]
+        reach = spread * rng.exponential() * (4 if kind == Kind.GALAXY else 1)
+        middle = np.searchsorted(lags, lag)
+        low, high = np.searchsorted(lags, (lag - reach, lag + reach))
+        few = 1 + int(spread / 5)
+        return rows[rng.integers(max(min(low, middle - few), 0), min(max(high, middle + few), len(rows)))]
+
+
+def _new_lag(kind: Kind, rng: np.random.Generator) -> float:
+    if kind == Kind.STAR:  # a few are moved far, to stand for the stars that no training set has
+        return rng.normal(0, 60 if rng.random() < 0.1 else 0.6)
+    redshifts, density = REDSHIFT_DENSITY[kind]
+    while True:
+        z = rng.uniform(redshifts[0], redshifts[-1])
+        if rng.uniform(0, max(density)) < np.interp(z, redshifts, density):
+            return float(lag_of(z))

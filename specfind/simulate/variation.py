@@ -1,0 +1,157 @@
+"""The loops that turn one binned spectrum into another plausible one.
+
+A variance of infinity marks a bin without data.
+"""
+
+import numpy as np
+from numba import njit
+
+from specfind.simulate.profiles import forest, gaussians, troughs
+
+JOIN_BINS = 120  # over which a filler is matched to the spectrum that it continues
+
+
+@njit(cache=True)
+def _mean(flux: np.ndarray, variance: np.ndarray) -> float:
+    return (flux / variance).sum() / max((1 / variance).sum(), 1e-30)
+
+
+@njit(cache=True)
+def _typical(variance: np.ndarray) -> float:
+    """The median of a sample of the bins with data."""
+    known = variance[::7][variance[::7] < np.inf]
+    return np.median(known) if len(known) else np.inf
+
+
+@njit(cache=True)
+def moved(flux: np.ndarray, variance: np.ndarray, shift: int) -> tuple[np.ndarray, np.ndarray]:
+    """Shifted by whole bins, and if so without the noisy ends that would land mid-spectrum."""
+    size = len(flux)
+    new_flux, new_variance = np.zeros(size), np.full(size, np.inf)
+    good = np.flatnonzero(variance < (5 * _typical(variance) if abs(shift) > 5 else np.inf))
+    if len(good):
+        for i in range(max(good[0], -shift), min(good[-1] + 1, size - shift)):
+            new_flux[i + shift], new_variance[i + shift] = flux[i], variance[i]
+    return new_flux, new_variance
+
+
+@njit(cache=True)
+def extend(
+    flux: np.ndarray, variance: np.ndarray, other_flux: np.ndarray, other_variance: np.ndarray
+) -> None:
+    """Continue a spectrum past both its ends with another, matched in level."""
+    known = np.flatnonzero(variance < np.inf)
+    if len(known) < JOIN_BINS:
+        return
+    low, high = known[0], known[-1] + 1
+    for start, stop, join in ((0, low, low), (high, len(flux), high - JOIN_BINS)):
+        here = slice(join, join + JOIN_BINS)
+        both = variance[here] + other_variance[here]
+        mine, theirs = _mean(flux[here], both), _mean(other_flux[here], both)
+        if (both < np.inf).sum() > JOIN_BINS // 3 and mine > 0 and theirs > 0.15 * mine:
+            flux[start:stop] = other_flux[start:stop] * mine / theirs
+            variance[start:stop] = other_variance[start:stop] * (mine / theirs) ** 2
+
+
+@njit(cache=True)
+def _dim(flux: np.ndarray, variance: np.ndarray, factor: np.ndarray) -> None:
+    flux *= factor
+    variance *= np.maximum(factor, 1e-6) ** 2
+
+
+@njit(cache=True)
+def thicken_forest(
+    flux: np.ndarray,
+    variance: np.ndarray,
+    log_wave: np.ndarray,
+    z: float,
+    z_before: float,
+    rng: np.random.Generator,
+) -> None:
+    if z > z_before and z > 2:
+        _dim(flux, variance, forest(log_wave, z, z_before, rng))
+
+
+@njit(cache=True)
+def vary_source(
+    flux: np.ndarray,
+    variance: np.ndarray,
+    log_wave: np.ndarray,
+    bal_z: float,
+    rng: np.random.Generator,
+) -> None:
+    """Weaken the lines, redden, and with `bal_z` above 0 add troughs at that redshift."""
+    if rng.random() < 0.3:
+        weight = np.minimum(1 / variance, 1 / _typical(variance))
+        fluxes, weights = np.cumsum(flux * weight), np.cumsum(weight)
+        veil = rng.uniform(0, 0.55)
+        for i in range(len(flux)):
+            low, high = max(i - 70, 0), min(i + 70, len(flux) - 1)
+            smooth = (fluxes[high] - fluxes[low]) / max(weights[high] - weights[low], 1e-30)
+            flux[i] += veil * (smooth - flux[i])
+        variance *= (1 - veil) ** 2
+    x = log_wave - np.log(6000)
+    reddening = rng.exponential(1.0) if rng.random() < 0.2 else 0.0
+    factor = np.exp(rng.normal(0, 0.4) * x + rng.normal(0, 0.4) * x * x - reddening * np.exp(-x))
+    if bal_z > 0:
+        factor *= troughs(log_wave, bal_z, rng)
+    _dim(flux, variance, factor / factor.mean())
+
+
+@njit(cache=True)
+def observe(
+    flux: np.ndarray,
+    variance: np.ndarray,
+    noise_variance: np.ndarray,
+    noise_pulls: np.ndarray,
+    snr: float,
+    rng: np.random.Generator,
+) -> None:
+    """Add noise up to another spectrum's pattern of variance, scaled to give `snr` per bin.
+
+    Part of the new noise may be that spectrum's own, with its sky residuals.
+    """
+    scale = max((_mean(flux, variance) / snr) ** 2, _typical(variance)) / _typical(noise_variance)
+    real = rng.uniform(-0.9, 0.9) if rng.random() < 0.6 else 0.0
+    for i in range(len(flux)):
+        if noise_variance[i] == np.inf:
+            variance[i] = np.inf
+        elif scale * noise_variance[i] > variance[i]:
+            pull = real * noise_pulls[i] + np.sqrt(1 - real * real) * rng.standard_normal()
+            flux[i] += np.sqrt(scale * noise_variance[i] - variance[i]) * pull
+            variance[i] = scale * noise_variance[i]
+
+
+@njit(cache=True)
+def spoil(
+    flux: np.ndarray, variance: np.ndarray, log_wave: np.ndarray, rng: np.random.Generator
+) -> None:
+    """What instruments and their pipelines do to spectra."""
+    size, noise = len(flux), np.sqrt(_typical(variance))
+    if noise == np.inf:
+        return
+    if rng.random() < 0.2:  # ripples in the calibration
+        centres = np.exp(rng.uniform(log_wave[0], log_wave[-1], 6))
+        ripples = gaussians(log_wave, centres, rng.uniform(2e3, 12e3, 6), rng.normal(0, 0.05, 6))
+        _dim(flux, variance, 1 + ripples)
+    if rng.random() < 0.2:  # a step where two arms meet
+        flux[rng.integers(size // 3, 3 * size // 4) :] *= rng.lognormal(0, 0.1)
+    if rng.random() < 0.15:  # too much or too little sky taken off, most of all in the blue
+        flux += rng.normal(0, 1.0) * noise * np.exp((log_wave[0] - log_wave) / rng.uniform(0.05, 1))
+    if rng.random() < 0.15:  # cosmic rays and hot pixels
+        for i in rng.integers(0, size, rng.integers(1, 4)):
+            flux[i : i + rng.integers(1, 3)] += noise * rng.normal(8, 12)
+    if rng.random() < 0.25:  # pixels that straddle the bins
+        part = rng.uniform(0, 0.25)
+        flux[1:-1] += part * (flux[:-2] + flux[2:] - 2 * flux[1:-1])
+    if rng.random() < 0.3:  # gaps
+        for i in rng.integers(0, size, rng.integers(1, 4)):
+            variance[i : i + 1 + int(rng.exponential(20))] = np.inf
+    if rng.random() < 0.4:  # another spectrograph's range
+        variance[: int(rng.exponential(70))] = np.inf
+        variance[size - int(rng.uniform(50, 0.5 * size)) :] = np.inf
+    elif rng.random() < 0.08:  # one arm, or a fragment
+        start = rng.integers(0, size - 250)
+        variance[:start] = np.inf
+        variance[start + rng.integers(160, size // 2) :] = np.inf
+    variance *= rng.lognormal(0, 0.2)  # noise is never known exactly

@@ -1,0 +1,151 @@
+"""The batch of spectra that readers make and stages take."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from specfind.errors import InputError
+from specfind.tables import make_table, stack_tables
+
+MAX_PIXELS = 1_000_000
+OPTICAL = (3000.0, 12_000.0)  # Angstrom
+
+
+class Spectra:
+    """Spectra on one wavelength grid.
+
+    wave: (npix,), increasing, in vacuum Angstrom.
+    flux, ivar: (n, npix) or (npix,), of any real dtype, byte order and unit. `ivar == 0` masks
+        a pixel. Contiguous native floats are not copied, and nothing ever writes to them.
+    ids: a structured array with a row per spectrum; by default the row number, as ROW.
+    flags: the reader's `Flag` bits, per spectrum.
+    first, last: each spectrum's own range of pixels, both ends included; by default the span of
+        its unmasked pixels. Pixels outside it are padding.
+    """
+
+    def __init__(
+        self,
+        wave: ArrayLike,
+        flux: ArrayLike,
+        ivar: ArrayLike,
+        ids: np.ndarray | None = None,
+        flags: ArrayLike = 0,
+        first: ArrayLike | None = None,
+        last: ArrayLike | None = None,
+    ) -> None:
+        self.wave = _checked_wave(wave)
+        self.flux, self.ivar = _checked_pixels(flux, ivar, len(self.wave))
+        count, pixels = self.flux.shape
+        self.ids = make_table(ROW=np.arange(count)) if ids is None else np.asarray(ids)
+        if self.ids.dtype.names is None or self.ids.shape != (count,):
+            raise InputError(f"ids must be a structured array of {count} rows, one per spectrum")
+        self.flags = _per_row("flags", flags, count)
+        if first is None or last is None:
+            unmasked = self.ivar != 0
+            first = unmasked.argmax(axis=1) if first is None else first
+            last = pixels - 1 - unmasked[:, ::-1].argmax(axis=1) if last is None else last
+        self.first, self.last = _per_row("first", first, count), _per_row("last", last, count)
+        if ((self.first < 0) | (self.last < self.first - 1) | (self.last >= pixels)).any():
+            raise InputError(f"first and last must be in order, from 0 to {pixels - 1}")
+
+    def __len__(self) -> int:
+        return len(self.flux)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Spectra: {len(self)} x {len(self.wave)} pixels, "
+            f"{self.wave[0]:.0f}-{self.wave[-1]:.0f} A>"
+        )
+
+    def __getitem__(self, rows: int | slice | ArrayLike) -> "Spectra":
+        """Some of the spectra, chosen as rows of an array are."""
+        index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        part = copy.copy(self)
+        for name in ("flux", "ivar", "ids", "flags", "first", "last"):
+            setattr(part, name, np.ascontiguousarray(getattr(self, name)[index]))
+        return part
+
+
+def merged_grid(wave: np.ndarray, other: np.ndarray) -> np.ndarray | None:
+    """The grid of which both are unbroken parts, if there is one."""
+    if other[0] < wave[0]:
+        wave, other = other, wave
+    start = int(np.searchsorted(wave, other[0]))
+    shared = min(len(wave) - start, len(other))
+    if shared == 0 or not np.array_equal(wave[start : start + shared], other[:shared]):
+        return None
+    return np.concatenate([wave, other[shared:]]) if shared < len(other) else wave
+
+
+def batch_together(parts: Sequence[Spectra]) -> list[Spectra]:
+    """Pad neighbours that share a grid into batches, keeping the order."""
+    runs: list[tuple[np.ndarray, list[Spectra]]] = []
+    for part in parts:
+        wave = merged_grid(runs[-1][0], part.wave) if runs else None
+        if wave is None:
+            runs.append((part.wave, [part]))
+        else:
+            runs[-1][1].append(part)
+            runs[-1] = (wave, runs[-1][1])
+    return [run[0] if len(run) == 1 else _padded(wave, run) for wave, run in runs]
+
+
+def _padded(wave: np.ndarray, parts: list[Spectra]) -> Spectra:
+    counts = [len(part) for part in parts]
+    starts = np.searchsorted(wave, [part.wave[0] for part in parts])
+    dtype = np.result_type(*{part.flux.dtype for part in parts})
+    flux, ivar = np.zeros((2, sum(counts), len(wave)), dtype)
+    for part, stop, start in zip(parts, np.cumsum(counts), starts, strict=True):
+        place = np.s_[stop - len(part) : stop, start : start + len(part.wave)]
+        flux[place], ivar[place] = part.flux, part.ivar
+    shifts = np.repeat(starts, counts)
+    return Spectra(
+        wave,
+        flux,
+        ivar,
+        ids=stack_tables([part.ids for part in parts]),
+        flags=np.concatenate([part.flags for part in parts]),
+        first=np.concatenate([part.first for part in parts]) + shifts,
+        last=np.concatenate([part.last for part in parts]) + shifts,
+    )
+
+
+def _checked_wave(values: ArrayLike) -> np.ndarray:
+    if hasattr(values, "to_value"):  # an astropy Quantity, perhaps in other units
+        values = values.to_value("Angstrom")
+    wave = np.asarray(values, np.float64, order="C")
+    if wave.ndim != 1 or not 2 <= len(wave) <= MAX_PIXELS:
+        raise InputError(
+            f"wave must be one grid of 2 to {MAX_PIXELS:,} pixels, not of shape {wave.shape}"
+        )
+    if not (wave[0] > 0 and np.isfinite(wave[-1]) and (wave[1:] > wave[:-1]).all()):
+        raise InputError("wave must be finite, positive and strictly increasing")
+    if wave[-1] < OPTICAL[0] or wave[0] > OPTICAL[1]:
+        raise InputError(
+            f"wave runs from {wave[0]:g} to {wave[-1]:g}, but must be in Angstrom and reach "
+            f"into {OPTICAL[0]:g}-{OPTICAL[1]:g}"
+        )
+    return wave
+
+
+def _checked_pixels(flux: ArrayLike, ivar: ArrayLike, pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    if np.shape(flux) != np.shape(ivar):
+        raise InputError(f"flux has shape {np.shape(flux)}, but ivar has {np.shape(ivar)}")
+    if np.ma.is_masked(flux) or np.ma.is_masked(ivar):
+        ivar = np.where(np.ma.getmask(flux) | np.ma.getmask(ivar), 0, ivar)
+    flux, ivar = np.atleast_2d(np.asarray(flux), np.asarray(ivar))
+    if flux.ndim != 2 or flux.shape[1] != pixels:
+        raise InputError(f"flux must have shape (n, {pixels}) to match wave, not {flux.shape}")
+    if flux.dtype.kind not in "fiub" or ivar.dtype.kind not in "fiub":
+        raise InputError(f"flux and ivar must be real numbers, not {flux.dtype} and {ivar.dtype}")
+    # Doubles stay doubles: in physical units, an inverse variance can overflow float32.
+    dtype = np.float64 if max(flux.itemsize, ivar.itemsize) > 4 else np.float32
+    return np.require(flux, dtype, "CA"), np.require(ivar, dtype, "CA")
+
+
+def _per_row(name: str, values: ArrayLike, count: int) -> np.ndarray:
+    if np.shape(values) not in ((), (count,)):
+        raise InputError(f"{name} must have one value per spectrum, not shape {np.shape(values)}")
+    return np.full(count, values, np.int32)

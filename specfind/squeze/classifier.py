@@ -1,0 +1,88 @@
+"""Step 2: from a trial's metrics to the probability that it is a quasar at that redshift."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from specfind.errors import ModelError
+from specfind.squeze.forest import Forest, Tree
+
+# Table 2 of the paper. A final 5 means "at a wrong redshift".
+CLASSES = (1, 3, 4, 30, 35, 45, 305)
+PAPER_SPLIT = 2.1
+PAPER_THRESHOLD = 0.32
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Boosted trees that give log-odds, or random forests that give the seven classes."""
+
+    inputs: tuple[str, ...]  # metrics, then any catalogue columns
+    forests: tuple[Forest, ...]  # one; or those below and from `split_z`
+    split_z: float | None = None
+    bal: Forest | None = None  # boosted log-odds of broad absorption
+    calibration: tuple[float, float] | None = None  # slope and intercept, for the log-odds
+
+    def __post_init__(self) -> None:
+        outputs = {forest.values.shape[1] for forest in self.forests}
+        every_forest = [*self.forests, *([self.bal] if self.bal else [])]
+        if (
+            len(self.forests) != (1 if self.split_z is None else 2)
+            or outputs not in ({1}, {len(CLASSES)})
+            or max(forest.inputs for forest in every_forest) > len(self.inputs)
+            or not np.isfinite([self.split_z or 0, *(self.calibration or ())]).all()
+        ):
+            raise ModelError("its trees do not fit its settings")
+
+    @property
+    def boosted(self) -> bool:
+        return self.forests[0].values.shape[1] == 1
+
+    def votes(self, features: np.ndarray, z_try: np.ndarray) -> np.ndarray:
+        """Log-odds, (trials, 1), or the probability of each class, (trials, 7)."""
+        if self.split_z is None:
+            return self.forests[0](features)
+        votes = np.empty((len(features), self.forests[0].values.shape[1]))
+        high = z_try >= self.split_z
+        for forest, side in zip(self.forests, (~high, high), strict=True):
+            votes[side] = forest(features[side])
+        return votes
+
+    def log_odds(self, votes: np.ndarray) -> np.ndarray:
+        if self.boosted:
+            return votes[:, 0]
+        share = _quasar_share(votes).clip(1e-4, 1 - 1e-4)
+        return np.log(share / (1 - share))
+
+    def probabilities(self, votes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if not self.boosted and self.calibration is None:
+            return _quasar_share(votes)
+        return shared_probabilities(self.log_odds(votes), rows, *(self.calibration or (1, 0)))
+
+    def bal_probabilities(self, features: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """Of broad absorption, if the trial is right."""
+        if not self.boosted:
+            return votes[:, CLASSES.index(30)] / np.maximum(_quasar_share(votes), 1e-30)
+        if self.bal is None:
+            return np.zeros(len(votes))
+        return 0.5 + 0.5 * np.tanh(self.bal(features)[:, 0] / 2)
+
+
+def shared_probabilities(
+    log_odds: np.ndarray, rows: np.ndarray, slope: float, intercept: float
+) -> np.ndarray:
+    """At most one of a spectrum's trials is right, so they share a probability of 1 with none."""
+    odds = np.exp((slope * log_odds + intercept).clip(-80, 80))
+    return odds / (1 + np.bincount(rows, odds)[rows])
+
+
+def _quasar_share(votes: np.ndarray) -> np.ndarray:
+    return (votes[:, CLASSES.index(3)] + votes[:, CLASSES.index(30)]).clip(max=1)
+
+
+def voting_forest(trees: list[Tree], classes: np.ndarray) -> Forest:
+    """A forest that averages its trees' probabilities, given for those classes, over all seven."""
+    spread = np.equal.outer(classes, CLASSES) / len(trees)
+    if not spread.any(axis=1).all():
+        raise ModelError(f"it has classes other than the paper's: {list(map(int, classes))}")
+    return Forest.from_trees(tree._replace(value=tree.value @ spread) for tree in trees)

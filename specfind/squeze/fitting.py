@@ -1,0 +1,62 @@
+"""Growing trees with scikit-learn, and turning them into our flat arrays."""
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+
+from specfind.squeze.classifier import voting_forest
+from specfind.squeze.forest import MISSING, Forest, Tree
+
+BOOSTED_DEPTH = 6
+FOREST_DEPTH = 10
+
+
+def _filled(features: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(features.clip(-1e30, 1e30), copy=False, nan=MISSING)
+
+
+def grow_boosted(
+    features: np.ndarray, labels: np.ndarray, trees: int, seed: int
+) -> HistGradientBoostingClassifier:
+    return HistGradientBoostingClassifier(
+        learning_rate=min(0.3, 40 / trees),
+        max_iter=trees,
+        max_depth=BOOSTED_DEPTH,
+        max_leaf_nodes=48,
+        min_samples_leaf=int(np.clip(len(labels) // 500, 5, 100)),
+        l2_regularization=20.0,
+        max_features=0.25,
+        early_stopping=False,
+        random_state=seed,
+    ).fit(_filled(features), labels)
+
+
+def boosted_forest(grown: HistGradientBoostingClassifier) -> Forest:
+    """scikit-learn has no public view of these trees; a test checks that the two agree."""
+    trees = []
+    for (predictor,) in grown._predictors:
+        nodes = predictor.nodes
+        left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))
+        value = nodes["value"][:, None] + (0 if trees else grown._baseline_prediction)
+        right, feature = nodes["right"].astype(int), nodes["feature_idx"]
+        trees.append(Tree(left, right, feature, nodes["num_threshold"], value))
+    return Forest.from_trees(trees)
+
+
+def grow_random(
+    features: np.ndarray, classes: np.ndarray, trees: int, seed: int, threads: int
+) -> RandomForestClassifier:
+    return RandomForestClassifier(
+        trees,
+        max_depth=FOREST_DEPTH,
+        class_weight="balanced_subsample",
+        random_state=seed,
+        n_jobs=threads,
+    ).fit(_filled(features), classes)
+
+
+def random_forest(grown: RandomForestClassifier) -> Forest:
+    trees = [
+        Tree(t.children_left, t.children_right, t.feature, t.threshold, t.value[:, 0])
+        for t in (estimator.tree_ for estimator in grown.estimators_)
+    ]
+    return voting_forest(trees, grown.classes_)

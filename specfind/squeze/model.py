@@ -1,0 +1,76 @@
+"""A trained SQUEzE model."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from specfind.errors import InputError, ModelError
+from specfind.squeze.classifier import Classifier
+from specfind.squeze.paper_search import PaperSearch
+from specfind.squeze.template_search import TemplateSearch
+from specfind.squeze.templates import Templates
+from specfind.squeze.trials import Recipe, Trials
+from specfind.tables import names_of
+
+Search = PaperSearch | TemplateSearch
+
+
+@dataclass(frozen=True)
+class Finder:
+    """All that step 1 needs."""
+
+    recipe: Recipe
+    templates: Templates | None = None
+
+    def __post_init__(self) -> None:
+        if self.recipe.paper != (self.templates is None):
+            raise ModelError("its templates do not fit its settings")
+
+    @property
+    def metric_names(self) -> list[str]:
+        return (PaperSearch if self.recipe.paper else TemplateSearch).metric_names(self.recipe)
+
+    def on_grid(self, wave: np.ndarray, sky_mask: np.ndarray | None = None) -> Search:
+        if self.templates is None:
+            return PaperSearch(self.recipe, wave, sky_mask)
+        return TemplateSearch(self.recipe, self.templates, wave, sky_mask)
+
+
+@dataclass(frozen=True)
+class Model:
+    finder: Finder
+    classifier: Classifier
+    threshold: float
+    # A redshift's error is hypot(noise_factor x noise error, width_share x line width).
+    noise_factor: float = 1.0
+    width_share: float = 0.1
+    card: dict[str, Any] = field(default_factory=dict)  # how it was made
+    checksum: str = ""  # of the file that it was read from
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.threshold <= 1 and self.noise_factor >= 0 and self.width_share >= 0):
+            raise ModelError("its threshold or its redshift errors are out of range")
+
+    @property
+    def catalogue_columns(self) -> list[str]:
+        """Inputs that come with the spectra's identifiers, not from their pixels."""
+        metrics = set(self.finder.metric_names)
+        return [name for name in self.classifier.inputs if name not in metrics]
+
+
+def gather_inputs(
+    inputs: tuple[str, ...], metric_names: list[str], trials: Trials, ids: np.ndarray
+) -> np.ndarray:
+    """The classifier's inputs, in its order."""
+    if list(inputs) == metric_names:
+        return trials.metrics
+    features = np.empty((len(trials.rows), len(inputs)), np.float32)
+    for column, name in enumerate(inputs):
+        if name in metric_names:
+            features[:, column] = trials.metrics[:, metric_names.index(name)]
+        elif name in names_of(ids):
+            features[:, column] = ids[name][trials.rows]
+        else:
+            raise InputError(f"the model needs the column {name} among the spectra's ids")
+    return features

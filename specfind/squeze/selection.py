@@ -1,0 +1,85 @@
+"""Step 3: from a batch's trials to a row per spectrum."""
+
+import numpy as np
+
+from specfind.constants import RIGHT_VELOCITY, SPEED_OF_LIGHT
+from specfind.flags import NOT_SEARCHED, Flag
+from specfind.spectra import Spectra
+from specfind.squeze.model import Model, Search, gather_inputs
+from specfind.squeze.trials import Trials
+from specfind.tables import blank_table
+
+ALTERNATIVES = 3
+CAUTIONS = Flag.ONE_LINE | Flag.SKY_LINE | Flag.EDGE
+
+
+def result_dtype(model: Model) -> np.dtype:
+    longest_name = max(map(len, ("none", *model.finder.recipe.trial_lines)))
+    return np.dtype(
+        [
+            ("IS_QSO", "?"),
+            ("PROB", "f4"),
+            ("Z", "f8"),
+            ("ZERR", "f4"),
+            ("Z_TRY", "f8"),
+            ("ASSUMED_LINE", f"U{longest_name}"),
+            ("PROB_BAL", "f4"),
+            ("Z_ALT", "f4", (ALTERNATIVES,)),
+            ("PROB_ALT", "f4", (ALTERNATIVES,)),
+            ("SNR", "f4"),
+            ("FLAGS", "i4"),
+        ]
+    )
+
+
+def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -> np.ndarray:
+    classifier = model.classifier
+    trials = search.find(spectra)
+    features = gather_inputs(classifier.inputs, model.finder.metric_names, trials, spectra.ids)
+    votes = classifier.votes(features, trials.z_try)
+    probabilities = classifier.probabilities(votes, trials.rows)
+    ranked = best_distinct(trials.rows, trials.z, probabilities, len(spectra), 1 + ALTERNATIVES)
+    found = ranked[:, 0] >= 0
+    best = ranked[found, 0]
+    z, noise_error, line_width, cautions = search.refine(trials, best)
+
+    result = blank_table(len(spectra), result_dtype(model))
+    result["PROB"][found] = probabilities[best]
+    result["IS_QSO"] = result["PROB"] > threshold
+    result["Z"][found] = z
+    error = np.hypot(model.noise_factor * noise_error, model.width_share * line_width)
+    result["ZERR"][found] = (1 + z) * error / SPEED_OF_LIGHT
+    result["Z_TRY"][found] = trials.z_try[best]
+    result["ASSUMED_LINE"] = "none"
+    result["ASSUMED_LINE"][found] = np.array(model.finder.recipe.trial_lines)[trials.lines[best]]
+    result["PROB_BAL"][found] = classifier.bal_probabilities(features[best], votes[best])
+    result["Z_ALT"] = np.append(trials.z, np.nan)[ranked[:, 1:]]
+    result["PROB_ALT"] = np.append(probabilities, np.nan)[ranked[:, 1:]]
+    result["SNR"] = trials.snr
+    result["FLAGS"] = flags_of(trials)
+    result["FLAGS"][found] |= np.where(result["IS_QSO"][found], cautions, cautions & ~int(CAUTIONS))
+    result["PROB"][result["FLAGS"] & Flag.NO_CANDIDATE != 0] = 0
+    return result
+
+
+def flags_of(trials: Trials) -> np.ndarray:
+    empty = np.bincount(trials.rows, minlength=len(trials.flags)) == 0
+    return trials.flags | Flag.NO_CANDIDATE * (empty & (trials.flags & NOT_SEARCHED == 0))
+
+
+def best_distinct(
+    rows: np.ndarray, z: np.ndarray, scores: np.ndarray, spectra: int, count: int
+) -> np.ndarray:
+    """Each spectrum's best trials that differ in redshift, (spectra, count); then -1."""
+    starts = np.searchsorted(rows, np.arange(spectra))
+    places = np.arange(len(rows)) - starts[rows]
+    left = np.full((spectra, places.max(initial=0) + 1), -np.inf)
+    velocity = np.zeros(left.shape)
+    left[rows, places], velocity[rows, places] = scores, SPEED_OF_LIGHT * np.log1p(z)
+    ranked = np.empty((spectra, count), np.intp)
+    every = np.arange(spectra)
+    for rank in range(count):
+        best = left.argmax(axis=1)
+        ranked[:, rank] = np.where(left[every, best] > -np.inf, starts + best, -1)
+        left[np.abs(velocity - velocity[every, best, None]) < RIGHT_VELOCITY] = -np.inf
+    return ranked

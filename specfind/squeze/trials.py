@@ -1,0 +1,82 @@
+"""What a search is told to do, and what it finds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from specfind.errors import ConfigError
+from specfind.flags import NOT_SEARCHED, Flag
+from specfind.squeze.lines import MAX_LINES, Line
+
+SKY_MASK_MARGIN = 1.5e-4  # in log10 of the wavelength
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a search; a model is tied to those that it was trained with."""
+
+    paper: bool
+    lines: tuple[Line, ...]
+    trial_lines: tuple[str, ...]
+    paper_width: float = 70.0  # pixels
+    paper_significance: float = 6.0
+
+    def __post_init__(self) -> None:
+        names = [line.name for line in self.lines]
+        if not 0 < len(set(names)) == len(names) <= MAX_LINES:
+            raise ConfigError(f"a line table holds 1 to {MAX_LINES} lines, each named once")
+        unknown = [name for name in self.trial_lines if name not in names]
+        if unknown or not self.trial_lines:
+            raise ConfigError(
+                f"the trial lines ({', '.join(unknown)}) must be in the line table: {', '.join(names)}"
+            )
+        if not (1 <= self.paper_width <= 10_000 and abs(self.paper_significance) < 1e30):
+            raise ConfigError("the peak width must be 1 to 10,000 pixels, the significance finite")
+
+    @property
+    def trial_waves(self) -> np.ndarray:
+        waves = {line.name: line.wave for line in self.lines}
+        return np.array([waves[name] for name in self.trial_lines])
+
+
+@dataclass
+class Trials:
+    """The trial redshifts of a batch, sorted by spectrum."""
+
+    flags: np.ndarray  # per spectrum
+    snr: np.ndarray  # per spectrum, for 69 km/s; the rest are per trial
+    rows: np.ndarray
+    z_try: np.ndarray  # from the peak
+    z: np.ndarray  # the search's best estimate
+    lines: np.ndarray  # indices into Recipe.trial_lines
+    metrics: np.ndarray  # (trials, metrics), float32
+
+
+class Refined(NamedTuple):
+    z: np.ndarray
+    noise_error: np.ndarray  # km/s, what the noise alone would give
+    line_width: np.ndarray  # km/s, of the peak in the match; lines shift by a share of it
+    flags: np.ndarray
+
+
+def sky_pixels(wave: np.ndarray, sky_mask: np.ndarray | None) -> np.ndarray | None:
+    """Which pixels lie on one of the sorted wavelengths of a sky mask."""
+    if sky_mask is None:
+        return None
+    log_wave, log_sky = np.log10(wave), np.log10(sky_mask)
+    before = np.searchsorted(log_sky, log_wave - SKY_MASK_MARGIN, side="left")
+    return np.searchsorted(log_sky, log_wave + SKY_MASK_MARGIN, side="right") > before
+
+
+def triage(
+    flags: np.ndarray, usable: np.ndarray, fewest: int, corrupt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each spectrum's flags, given its counts of pixels, and whether to search it."""
+    flags = (
+        flags
+        | Flag.NO_DATA * (usable == 0)
+        | Flag.TOO_SHORT * ((usable > 0) & (usable < fewest))
+        | Flag.BAD_PIXELS * (corrupt > 0)
+    ).astype(np.int32)
+    return flags, flags & NOT_SEARCHED == 0

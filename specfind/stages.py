@@ -1,0 +1,49 @@
+"""The stage contract, and how stages are found."""
+
+import inspect
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING, Any, Protocol
+
+from specfind.errors import ConfigError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from specfind.spectra import Spectra
+
+STAGE_GROUP = "specfind.stages"
+READER_GROUP = "specfind.readers"
+
+
+class Stage(Protocol):
+    """A class registered in `specfind.stages`, made with its options as keywords."""
+
+    #: False if the survey's pixel masks should be left out of `ivar`.
+    wants_masks: bool
+
+    def settings(self) -> dict[str, str | float | bool]:
+        """Whatever decides the results, as FITS header keywords."""
+
+    def run(self, spectra: "Spectra") -> "np.ndarray":
+        """A structured array with a row per spectrum. Opens no file and prints nothing."""
+
+
+@cache
+def installed(group: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in sorted(entry_points(group=group), key=lambda e: e.name)}
+
+
+def stage(name: str, **options: Any) -> Any:
+    """The installed stage of that name, set up with its options."""
+    entries = installed(STAGE_GROUP)
+    if name not in entries:
+        raise ConfigError(f"no stage named '{name}'; installed: {', '.join(entries)}")
+    factory = entries[name].load()
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        known = ", ".join(signature.parameters)
+        raise ConfigError(f"stage '{name}' {error}; its options are {known}") from None
+    return factory(**options)
