@@ -1,7 +1,7 @@
 """Find quasars in optical survey spectra.
 
-    spectra = specfind.read("spPlate-1234-56789.fits")
-    result = specfind.stage("squeze").run(spectra)
+spectra = specfind.read("spPlate-1234-56789.fits")
+result = specfind.stage("squeze").run(spectra)
 """
 
 from importlib import import_module

@@ -13,8 +13,8 @@ class InputError(SpecfindError, ValueError):
     """Spectra or a table that cannot be used."""
 
 
-class NotSpectraError(InputError):
-    """A sound file that holds no spectra; a directory scan passes over it."""
+class UnrelatedFileError(InputError):
+    """A sound file of some other kind; a directory scan passes over it."""
 
 
 class ModelError(SpecfindError):

@@ -15,6 +15,7 @@ class Flag(IntFlag):
     ONE_LINE = 1 << 8
     SKY_LINE = 1 << 9
     EDGE = 1 << 10
+    NO_CATALOGUE = 1 << 11
 
 
 NOT_SEARCHED = Flag.SKY | Flag.UNPLUGGED | Flag.NO_DATA | Flag.TOO_SHORT

@@ -142,7 +142,7 @@ def _checked_pixels(flux: ArrayLike, ivar: ArrayLike, pixels: int) -> tuple[np.n
         raise InputError(f"flux and ivar must be real numbers, not {flux.dtype} and {ivar.dtype}")
     # Doubles stay doubles: in physical units, an inverse variance can overflow float32.
     dtype = np.float64 if max(flux.itemsize, ivar.itemsize) > 4 else np.float32
-    return np.require(flux, dtype, "CA"), np.require(ivar, dtype, "CA")
+    return np.require(flux, dtype, ["C", "A"]), np.require(ivar, dtype, ["C", "A"])
 
 
 def _per_row(name: str, values: ArrayLike, count: int) -> np.ndarray:

@@ -17,10 +17,12 @@ READER_GROUP = "specfind.readers"
 
 
 class Stage(Protocol):
-    """A class registered in `specfind.stages`, made with its options as keywords."""
+    """A class registered in `specfind.stages`, made with `threads` and its options as keywords."""
 
     #: False if the survey's pixel masks should be left out of `ivar`.
     wants_masks: bool
+    #: Columns that it needs in `Spectra.ids`, which `--catalogue` supplies.
+    catalogue_columns: list[str]
 
     def settings(self) -> dict[str, str | float | bool]:
         """Whatever decides the results, as FITS header keywords."""

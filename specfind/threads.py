@@ -26,7 +26,7 @@ def thread_count(requested: int | None = None) -> int:
 
 
 def map_chunks(work: Callable[[slice], T], rows: int, threads: int) -> list[T]:
-    """Call `work` on even slices of the rows, in order. Kernels release the GIL, so they overlap."""
+    """Call `work` on even slices of the rows, in order. Kernels release the GIL."""
     threads = max(1, min(threads, rows // FEWEST_ROWS_PER_THREAD))
     count = threads * max(1, -(-rows // (CHUNK_ROWS * threads)))
     chunks = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]

@@ -10,7 +10,7 @@ from typing import Any
 import fitsio
 import numpy as np
 
-from specfind.errors import InputError, NotSpectraError, SpecfindError, first_line
+from specfind.errors import InputError, SpecfindError, UnrelatedFileError, first_line
 
 BLOCK_BYTES = 2880
 CARD_BYTES = 80
@@ -66,7 +66,7 @@ class FitsFile:
         return self.hdu(0).read_header()
 
     def single_row(self, number: int, names: tuple[str, ...]) -> dict[str, Any]:
-        """Those of the named cells that a one-row table has, without describing its other columns."""
+        """Those of the named cells that a one-row table has, without describing the rest."""
         if self._kind(number) != BINARY_TABLE:
             return {}
         content = self.fits.read_raw()
@@ -107,6 +107,11 @@ def has_fits_suffix(path: Path) -> bool:
     return path.name.lower().endswith(FITS_SUFFIXES)
 
 
+def without_fits_suffix(name: str) -> str:
+    suffix = next((end for end in (*FITS_SUFFIXES, ".gz") if name.lower().endswith(end)), "")
+    return name[: len(name) - len(suffix)]
+
+
 @contextmanager
 def open_fits(path: Path) -> Iterator[FitsFile]:
     """Whatever goes wrong with the file, here or in the block, becomes an error that names it."""
@@ -114,7 +119,7 @@ def open_fits(path: Path) -> Iterator[FitsFile]:
         with path.open("rb", buffering=0) as stream:
             magic = stream.read(len(FITS_MAGIC))
             if not magic.startswith((FITS_MAGIC, GZIP_MAGIC)):
-                refusal = InputError if has_fits_suffix(path) else NotSpectraError
+                refusal = InputError if has_fits_suffix(path) else UnrelatedFileError
                 raise refusal("not a FITS file" if magic else "the file is empty")
             if magic == FITS_MAGIC and path.stat().st_size % BLOCK_BYTES:
                 raise InputError("truncated: it ends in the middle of a FITS block")
@@ -135,5 +140,5 @@ def _opened(path: Path, descriptor: str) -> fitsio.FITS:
     try:
         return fitsio.FITS(descriptor)
     except OSError:
-        refusal = InputError if has_fits_suffix(path) else NotSpectraError
+        refusal = InputError if has_fits_suffix(path) else UnrelatedFileError
         raise refusal("truncated, damaged or not a FITS file") from None

@@ -1,26 +1,16 @@
 """What an INPUT on the command line stands for."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from specfind.errors import InputError, first_line
+from specfind.errors import InputError
+from specfind.files import read_lines
 
 
 class InputFile(NamedTuple):
     path: Path
     named: bool  # by the user, so it must hold spectra; false if a directory scan came upon it
-
-
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """A text file's numbered lines, without blank ones and # comments."""
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeError:
-        raise InputError(f"{path}: not UTF-8 text") from None
-    except OSError as error:
-        raise InputError(f"{path}: {first_line(error)}") from None
-    lines = enumerate((line.strip() for line in text.splitlines()), 1)
-    return [(number, line) for number, line in lines if line and not line.startswith("#")]
 
 
 def expand(source: str) -> list[InputFile]:
@@ -58,3 +48,22 @@ def _scan(directory: Path, seen: set[Path]) -> list[InputFile]:
         elif entry.is_file() or not entry.exists():  # a broken link is reported; a pipe would hang
             files.append(InputFile(entry, named=False))
     return files
+
+
+def expand_all(
+    sources: Sequence[str], on_failure: Callable[[Path, str], None] | None = None
+) -> list[InputFile]:
+    """With `on_failure`, a list that cannot be read stops only itself."""
+    files = []
+    for source in sources:
+        try:
+            files += expand(source)
+        except InputError as error:
+            if on_failure is None:
+                raise
+            on_failure(Path(source.removeprefix("@")), str(error))
+    return files
+
+
+def listings_in(sources: Sequence[str]) -> list[Path]:
+    return [Path(source[1:]) for source in sources if source.startswith("@")]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from specfind.errors import InputError, NotSpectraError
+from specfind.errors import InputError, UnrelatedFileError
 from specfind.io.fits import FitsFile, open_fits
 from specfind.io.inputs import InputFile, expand
 from specfind.spectra import Spectra, batch_together
@@ -23,13 +23,17 @@ class Reader(Protocol):
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra: ...
 
 
+class ReadFile(NamedTuple):
+    path: Path
+    spectra: Spectra
+    single: bool  # whether its format holds one object
+
+
 @dataclass
 class Reading:
     """What came of reading some files."""
 
-    parts: list[Spectra] = field(default_factory=list)
-    paths: list[Path] = field(default_factory=list)  # of each part
-    single: list[bool] = field(default_factory=list)  # whether each is of a one-object format
+    files: list[ReadFile] = field(default_factory=list)
     failures: list[tuple[Path, str]] = field(default_factory=list)
 
 
@@ -44,24 +48,25 @@ def read_files(files: list[InputFile], apply_masks: bool) -> Reading:
     for path, named in files:
         try:
             with open_fits(path) as file:
-                reader = _reader_for(file)
-                reading.parts.append(reader.read(file, apply_masks))
+                reader = reader_for(file)
+                spectra = reader.read(file, apply_masks)
         except InputError as error:
-            if named or not isinstance(error, NotSpectraError):
+            if named or not isinstance(error, UnrelatedFileError):
                 reading.failures.append((path, str(error)))
         else:
-            reading.paths.append(path)
-            reading.single.append(reader.holds_one_object)
+            reading.files.append(ReadFile(path, spectra, reader.holds_one_object))
     return reading
 
 
-def _reader_for(file: FitsFile) -> Reader:
+def reader_for(file: FitsFile) -> Reader:
     for reader in _readers():
         if reader.recognises(file):
             return reader
     if not file.shape and file.hdu(1) is None:
         raise InputError("truncated: it holds a header and no data")
-    raise NotSpectraError(f"holds no spectra in a known format ({', '.join(installed(READER_GROUP))})")
+    raise UnrelatedFileError(
+        f"holds no spectra in a known format ({', '.join(installed(READER_GROUP))})"
+    )
 
 
 def read(source: str | PathLike[str], *, apply_masks: bool = True) -> Spectra:
@@ -73,7 +78,7 @@ def read(source: str | PathLike[str], *, apply_masks: bool = True) -> Spectra:
     reading = read_files(expand(str(source)), apply_masks)
     if reading.failures:
         raise InputError(reading.failures[0][1])
-    batches = batch_together(reading.parts)
+    batches = batch_together([file.spectra for file in reading.files])
     if len(batches) != 1:
         cause = "its files have different grids; read them one by one" if batches else "no spectra"
         raise InputError(f"{source}: {cause}")

@@ -29,9 +29,13 @@ class PlateReader:
     holds_one_object = False
 
     def recognises(self, file: FitsFile) -> bool:
-        return len(file.shape) == 2 and "COEFF0" in file.header and not _is_spspec(file) and (
-            "PLATEID" in file.header or "FIELDID" in file.header or "RA" in file.columns(5)
-        ) and not file.columns(1)
+        return (
+            len(file.shape) == 2
+            and "COEFF0" in file.header
+            and not _is_spspec(file)
+            and ("PLATEID" in file.header or "FIELDID" in file.header or "RA" in file.columns(5))
+            and not file.columns(1)
+        )
 
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
         plugmap = columns_of(file.needed_hdu(PLUGMAP_HDU, "PLUGMAP").read(upper=True))
@@ -97,7 +101,9 @@ class SpSpecReader:
             ivar = np.where(sigma != 0, 1 / (sigma * np.abs(sigma)), 0)
             mask = image[3].astype(np.int64)
         keywords = {"PLATE": "PLATEID", "RA": "RAOBJ", "DEC": "DECOBJ"}
-        cells = {name: header.get(keywords.get(name, name)) for name in (*keywords, "MJD", "FIBERID")}
+        cells = {
+            name: header.get(keywords.get(name, name)) for name in (*keywords, "MJD", "FIBERID")
+        }
         return Spectra(
             _log_grid(header["CRVAL1"], header["CD1_1"], len(flux)),
             flux,
@@ -157,7 +163,7 @@ def _ids(cells: Mapping[str, Any], count: int) -> np.ndarray:
         names = ["PLATE", "MJD", "FIBERID"]
     columns = {}
     for name in names:
-        value = cells.get(name)
+        value: Any = cells.get(name)
         dtype = np.int64 if name == "CATALOGID" else np.int32
         columns[name] = np.full(count, value if np.ndim(value) else _integer(value), dtype)
     for axis in ("RA", "DEC"):

@@ -161,7 +161,9 @@ class _Shelf:
         middle = np.searchsorted(lags, lag)
         low, high = np.searchsorted(lags, (lag - reach, lag + reach))
         few = 1 + int(spread / 5)
-        return rows[rng.integers(max(min(low, middle - few), 0), min(max(high, middle + few), len(rows)))]
+        return rows[
+            rng.integers(max(min(low, middle - few), 0), min(max(high, middle + few), len(rows)))
+        ]
 
 
 def _new_lag(kind: Kind, rng: np.random.Generator) -> float:

@@ -135,4 +135,6 @@ def _starlight(log_rest: np.ndarray, young: float, rng: np.random.Generator) -> 
     dispersion = rng.uniform(80, 280)
     old = _photosphere(log_rest, rng.uniform(4300, 5200), rng.uniform(0.6, 1.1), dispersion)
     hot = _photosphere(log_rest, rng.uniform(9000, 16_000), 0.5, dispersion)
-    return ((1 - young) * old + young * hot) * np.exp(-rng.uniform(0, 0.6) * 5500 / np.exp(log_rest))
+    return ((1 - young) * old + young * hot) * np.exp(
+        -rng.uniform(0, 0.6) * 5500 / np.exp(log_rest)
+    )

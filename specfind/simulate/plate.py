@@ -1,11 +1,12 @@
 """A mock BOSS plate: objects seen through the sky and a spectrograph."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from specfind.constants import BRIGHT_SKY_LINES, SDSS_STEP, Kind
 from specfind.flags import Flag
+from specfind.progress import Advance, unreported
 from specfind.simulate import objects
 from specfind.simulate.profiles import gaussians
 from specfind.spectra import Spectra
@@ -26,7 +27,7 @@ def mock_plate(
     quasar_z: tuple[float, float] | None = None,
     snr: tuple[float, float] = (1.0, 20.0),
     wave: np.ndarray = BOSS_WAVE,
-    progress: Callable[[int], object] = lambda done: None,
+    progress: Advance = unreported,
 ) -> tuple[Spectra, np.ndarray]:
     """Spectra and their truth table.
 

@@ -45,9 +45,7 @@ def mean_forest_depth(z: float) -> float:
 
 
 @njit(cache=True)
-def forest(
-    log_wave: np.ndarray, z: float, z_before: float, rng: np.random.Generator
-) -> np.ndarray:
+def forest(log_wave: np.ndarray, z: float, z_before: float, rng: np.random.Generator) -> np.ndarray:
     """Transmission of the hydrogen before a quasar at `z`.
 
     For a spectrum that already has the forest of `z_before`, only the extra; -1 for none.

@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from threadpoolctl import threadpool_limits
 
 from specfind.squeze.classifier import voting_forest
 from specfind.squeze.forest import MISSING, Forest, Tree
@@ -15,9 +16,9 @@ def _filled(features: np.ndarray) -> np.ndarray:
 
 
 def grow_boosted(
-    features: np.ndarray, labels: np.ndarray, trees: int, seed: int
+    features: np.ndarray, labels: np.ndarray, trees: int, seed: int, threads: int
 ) -> HistGradientBoostingClassifier:
-    return HistGradientBoostingClassifier(
+    trainer = HistGradientBoostingClassifier(
         learning_rate=min(0.3, 40 / trees),
         max_iter=trees,
         max_depth=BOOSTED_DEPTH,
@@ -27,12 +28,14 @@ def grow_boosted(
         max_features=0.25,
         early_stopping=False,
         random_state=seed,
-    ).fit(_filled(features), labels)
+    )
+    with threadpool_limits(threads, "openmp"):
+        return trainer.fit(_filled(features), labels)
 
 
 def boosted_forest(grown: HistGradientBoostingClassifier) -> Forest:
     """scikit-learn has no public view of these trees; a test checks that the two agree."""
-    trees = []
+    trees: list[Tree] = []
     for (predictor,) in grown._predictors:
         nodes = predictor.nodes
         left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))

@@ -27,7 +27,7 @@ class Line:
         inside = ((ends >= 500) & (ends <= 12_000)).all() and 500 <= self.wave <= 12_000
         if not (inside and (ends[:, 0] < ends[:, 1]).all()):
             raise ConfigError(
-                f"line '{self.name}' must lie within 500-12000 A, each window's start before its end"
+                f"line '{self.name}' must lie within 500-12000 A, with its windows' ends in order"
             )
 
 

@@ -1,6 +1,7 @@
 """A trained SQUEzE model."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Finder:
         if self.recipe.paper != (self.templates is None):
             raise ModelError("its templates do not fit its settings")
 
-    @property
+    @cached_property
     def metric_names(self) -> list[str]:
         return (PaperSearch if self.recipe.paper else TemplateSearch).metric_names(self.recipe)
 
@@ -42,20 +43,17 @@ class Model:
     finder: Finder
     classifier: Classifier
     threshold: float
-    # A redshift's error is hypot(noise_factor x noise error, width_share x line width).
-    noise_factor: float = 1.0
-    width_share: float = 0.1
     card: dict[str, Any] = field(default_factory=dict)  # how it was made
     checksum: str = ""  # of the file that it was read from
 
     def __post_init__(self) -> None:
-        if not (0 <= self.threshold <= 1 and self.noise_factor >= 0 and self.width_share >= 0):
-            raise ModelError("its threshold or its redshift errors are out of range")
+        if not 0 <= self.threshold <= 1:
+            raise ModelError(f"its threshold, {self.threshold}, is not from 0 to 1")
 
-    @property
+    @cached_property
     def catalogue_columns(self) -> list[str]:
         """Inputs that come with the spectra's identifiers, not from their pixels."""
-        metrics = set(self.finder.metric_names)
+        metrics = {*self.finder.metric_names, "Z_TRY"}
         return [name for name in self.classifier.inputs if name not in metrics]
 
 
@@ -69,6 +67,8 @@ def gather_inputs(
     for column, name in enumerate(inputs):
         if name in metric_names:
             features[:, column] = trials.metrics[:, metric_names.index(name)]
+        elif name == "Z_TRY":
+            features[:, column] = trials.z_try
         elif name in names_of(ids):
             features[:, column] = ids[name][trials.rows]
         else:

@@ -8,7 +8,8 @@ from specfind.spectra import Spectra
 from specfind.squeze.lines import metric_names
 from specfind.squeze.metrics import LineMeter
 from specfind.squeze.peaks import PeakFinder, full_width
-from specfind.squeze.trials import Recipe, Refined, Trials, sky_pixels, triage
+from specfind.squeze.sky_mask import sky_pixels
+from specfind.squeze.trials import Recipe, Refined, Trials, triage
 
 FEWEST_USABLE_PIXELS = 64
 
@@ -49,7 +50,7 @@ class PaperSearch:
     def refine(self, trials: Trials, chosen: np.ndarray) -> Refined:
         """The paper stops at the trial redshift."""
         unknown = np.full(len(chosen), np.nan)
-        return Refined(trials.z[chosen], unknown, unknown, np.full(len(chosen), Flag.UNREFINED))
+        return Refined(trials.z[chosen], unknown, np.full(len(chosen), Flag.UNREFINED))
 
     def _snr(self, flux: np.ndarray, ivar: np.ndarray, searched: np.ndarray) -> np.ndarray:
         sums = np.cumsum(flux * np.sqrt(ivar) * self._snr_scale, axis=1)[:, -1]  # order is fixed

@@ -41,13 +41,12 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     ranked = best_distinct(trials.rows, trials.z, probabilities, len(spectra), 1 + ALTERNATIVES)
     found = ranked[:, 0] >= 0
     best = ranked[found, 0]
-    z, noise_error, line_width, cautions = search.refine(trials, best)
+    z, error, cautions = search.refine(trials, best)
 
     result = blank_table(len(spectra), result_dtype(model))
     result["PROB"][found] = probabilities[best]
     result["IS_QSO"] = result["PROB"] > threshold
     result["Z"][found] = z
-    error = np.hypot(model.noise_factor * noise_error, model.width_share * line_width)
     result["ZERR"][found] = (1 + z) * error / SPEED_OF_LIGHT
     result["Z_TRY"][found] = trials.z_try[best]
     result["ASSUMED_LINE"] = "none"
@@ -58,6 +57,8 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     result["SNR"] = trials.snr
     result["FLAGS"] = flags_of(trials)
     result["FLAGS"][found] |= np.where(result["IS_QSO"][found], cautions, cautions & ~int(CAUTIONS))
+    for name in model.catalogue_columns:
+        result["FLAGS"] |= Flag.NO_CATALOGUE * np.isnan(spectra.ids[name])
     result["PROB"][result["FLAGS"] & Flag.NO_CANDIDATE != 0] = 0
     return result
 

@@ -9,7 +9,9 @@ from specfind.resample import Rebinner, bin_of, lag_of
 from specfind.simulate.augment import Augmenter, Library
 from specfind.spectra import Spectra
 from specfind.squeze.flattening import flattened
+from specfind.squeze.refinement import refine, velocity_error
 from specfind.squeze.templates import FIRST_REST_BIN, MAX_LAG, MEAN_AMOUNT, REST_BINS, Templates
+from specfind.statistics import nmad, velocity_offset
 
 ROUNDS = 12
 # What a template cannot explain; it keeps the brightest spectra from deciding everything.
@@ -19,6 +21,8 @@ SMOOTHING = 1.0  # bins
 SCREEN_SMOOTHING = 1.5
 # Below this the Lyman limit, which lies anywhere, would use up the whole quasar basis.
 SHORTEST_REST_WAVE = 985.0
+FEWEST_FOR_ERRORS = 20
+TYPICAL_ERROR_TERMS = (1.0, 0.1)
 
 
 def learn_templates(
@@ -36,13 +40,47 @@ def learn_templates(
     quasars = real[np.flatnonzero(np.isin(real.kind, QUASAR_KINDS))[:count]]
     composite = _mean(*_in_rest_frame(quasars.spectra(), quasars.z, COMPOSITE_SCATTER), varied_mean)
     screen = gaussian_filter1d(composite, SCREEN_SMOOTHING)
-    return Templates(screen / MEAN_AMOUNT, composite, *bases)
+    quasar, galaxy, star = bases
+    error_terms = _error_terms(quasars, composite)
+    return Templates(screen / MEAN_AMOUNT, composite, quasar, galaxy, star, error_terms)
 
 
-def _in_rest_frame(spectra: Spectra, z: np.ndarray, scatter: float) -> tuple[np.ndarray, ...]:
+def _error_terms(quasars: Library, composite: np.ndarray) -> np.ndarray:
+    """The terms under which the quasars' own redshift offsets have an NMAD of 1."""
+    spectra = quasars.spectra()
+    batch = flattened(Rebinner(spectra.wave)(spectra)).batch
+    rows = np.arange(len(spectra), dtype=np.int32)
+    z, noise_error, snr = refine(batch, rows, _whole_lags(quasars.z), composite)
+    refined = np.isfinite(noise_error)
+    if refined.sum() < FEWEST_FOR_ERRORS:
+        return np.array(TYPICAL_ERROR_TERMS, np.float32)
+    offsets, noise_error, snr = (
+        velocity_offset(z, quasars.z)[refined],
+        noise_error[refined],
+        snr[refined],
+    )
+
+    def scaled(width_share: float) -> tuple[float, np.ndarray]:
+        shape = np.array([1, width_share])
+        errors = velocity_error(shape, noise_error, snr)
+        scale = max(nmad(offsets / errors), 0.1)
+        # Student's t with 3 degrees of freedom, because some offsets are very large.
+        cost = np.log(scale * errors) + 2 * np.log1p((offsets / (scale * errors)) ** 2 / 3)
+        return cost.sum(), scale * shape
+
+    return min(map(scaled, np.geomspace(0.003, 0.3, 30)), key=lambda fit: fit[0])[1].astype("f4")
+
+
+def _whole_lags(z: np.ndarray) -> np.ndarray:
+    return np.round(lag_of(z)).astype(np.int32).clip(0, MAX_LAG)
+
+
+def _in_rest_frame(
+    spectra: Spectra, z: np.ndarray, scatter: float
+) -> tuple[np.ndarray, np.ndarray]:
     binned = Rebinner(spectra.wave)(spectra)
     flat = flattened(binned)
-    lags = np.round(lag_of(z)).astype(int).clip(0, MAX_LAG)
+    lags = _whole_lags(z)
     columns = binned.origin - FIRST_REST_BIN - lags[:, None] + np.arange(flat.weight.shape[1])
     softening = (columns >= bin_of(SHORTEST_REST_WAVE) - FIRST_REST_BIN) / (
         1 + flat.weight * scatter**2

@@ -14,8 +14,10 @@ from specfind.squeze.flattening import flattened
 from specfind.squeze.lines import metric_names
 from specfind.squeze.metrics import LineMeter
 from specfind.squeze.peaks import PeakFinder
+from specfind.squeze.refinement import refine, velocity_error
+from specfind.squeze.sky_mask import sky_pixels
 from specfind.squeze.templates import FIRST_REST_BIN, MAX_LAG, MEAN_AMOUNT, Templates
-from specfind.squeze.trials import Recipe, Refined, Trials, sky_pixels, triage
+from specfind.squeze.trials import Recipe, Refined, Trials, triage
 
 FEWEST_USABLE_BINS = 128  # 35,000 km/s
 PEAK_SIGMAS = (1400.0, 400.0)  # km/s
@@ -101,7 +103,7 @@ class TemplateSearch:
         binned.last[~searched] = binned.first[~searched] - 1
         flat = flattened(binned)
         pixels = (binned.flux, binned.ivar, binned.first, binned.last)
-        batch = kernels.Batch(flat.weighted_excess, flat.weight, *pixels[2:], self._offset)
+        batch = flat.batch
         peaks, heights = (
             np.hstack([found[:, width, :count] for width, count in enumerate(PEAKS_PER_WIDTH)])
             for found in self._find_peaks(flat.weighted_excess, *pixels, max(PEAKS_PER_WIDTH))
@@ -130,19 +132,17 @@ class TemplateSearch:
         self._compare_classes(group, batch, rows, lags, found, flat.summary, heights)
         band_sn = group["bands"][:, : len(BANDS)]
         snr = flat.summary[:, SUMMARY_NAMES.index("CONTINUUM_SN")] * (SDSS_STEP / BIN_STEP) ** 0.5
-        return MatchedTrials(flags, snr, rows, z_try, z, lines, metrics, lags, band_sn, batch, flat.weight)
+        return MatchedTrials(
+            flags, snr, rows, z_try, z, lines, metrics, lags, band_sn, batch, flat.weight
+        )
 
     def refine(self, trials: Trials, chosen: np.ndarray) -> Refined:
         """The redshifts of the chosen trials, from a match with the sharp composite."""
         assert isinstance(trials, MatchedTrials)
-        lags, errors, heights = np.empty((3, len(chosen)))
-        kernels.refine_lags(
-            trials.batch, trials.rows[chosen], trials.lags[chosen], self._templates.composite,
-            MAX_LAG, lags, errors, heights,
-        )  # fmt: skip
-        flags = self._cautions(trials, chosen) | Flag.UNREFINED * np.isnan(errors)
-        errors *= BIN_VELOCITY
-        return Refined(redshift_of(lags), errors, errors * heights, flags.astype(np.int32))
+        rows, composite = trials.rows[chosen], self._templates.composite
+        z, noise_error, snr = refine(trials.batch, rows, trials.lags[chosen], composite)
+        error = velocity_error(self._templates.error_terms, noise_error, snr)
+        return Refined(z, error, self._cautions(trials, chosen) | Flag.UNREFINED * np.isnan(error))
 
     def _fit(
         self, batch: kernels.Batch, rows: np.ndarray, lags: np.ndarray, basis: np.ndarray
@@ -218,7 +218,9 @@ class TemplateSearch:
         reach = int(EDGE_REACH / BIN_VELOCITY)
         around = main_bin[:, None] - self._rebin.origin + np.arange(-reach, reach + 1)
         # Columns -1 and beyond are all the empty last one.
-        weight = trials.weight[trials.rows[chosen, None], around.clip(-1, len(self._rebin.wave) - 1)]
+        weight = trials.weight[
+            trials.rows[chosen, None], around.clip(-1, len(self._rebin.wave) - 1)
+        ]
         at_edge = (weight == 0).mean(axis=1) > EDGE_SHARE
         on_sky = sky_distance * BIN_VELOCITY <= SKY_LINE_REACH
         return Flag.ONE_LINE * (lines_seen < 2) | (lines_seen < 3) * (

@@ -26,10 +26,12 @@ class Templates:
     quasar: np.ndarray
     galaxy: np.ndarray
     star: np.ndarray
+    error_terms: np.ndarray  # (2,), see refinement.velocity_error
 
     def __post_init__(self) -> None:
+        shapes = {"screen": (REST_BINS,), "composite": (REST_BINS,), "error_terms": (2,)}
         for name, values in vars(self).items():
-            shape = (REST_BINS,) if name in ("screen", "composite") else (BASIS_SIZE, REST_BINS)
+            shape = shapes.get(name, (BASIS_SIZE, REST_BINS))
             sound = values.shape == shape and values.dtype == np.float32
             if not (sound and values.flags.c_contiguous and (np.abs(values) < 1e3).all()):
                 raise ModelError(f"its {name} template is damaged")

@@ -9,8 +9,6 @@ from specfind.errors import ConfigError
 from specfind.flags import NOT_SEARCHED, Flag
 from specfind.squeze.lines import MAX_LINES, Line
 
-SKY_MASK_MARGIN = 1.5e-4  # in log10 of the wavelength
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -29,7 +27,7 @@ class Recipe:
         unknown = [name for name in self.trial_lines if name not in names]
         if unknown or not self.trial_lines:
             raise ConfigError(
-                f"the trial lines ({', '.join(unknown)}) must be in the line table: {', '.join(names)}"
+                f"no line '{', '.join(unknown)}' to try; the line table has {', '.join(names)}"
             )
         if not (1 <= self.paper_width <= 10_000 and abs(self.paper_significance) < 1e30):
             raise ConfigError("the peak width must be 1 to 10,000 pixels, the significance finite")
@@ -55,18 +53,8 @@ class Trials:
 
 class Refined(NamedTuple):
     z: np.ndarray
-    noise_error: np.ndarray  # km/s, what the noise alone would give
-    line_width: np.ndarray  # km/s, of the peak in the match; lines shift by a share of it
+    error: np.ndarray  # km/s
     flags: np.ndarray
-
-
-def sky_pixels(wave: np.ndarray, sky_mask: np.ndarray | None) -> np.ndarray | None:
-    """Which pixels lie on one of the sorted wavelengths of a sky mask."""
-    if sky_mask is None:
-        return None
-    log_wave, log_sky = np.log10(wave), np.log10(sky_mask)
-    before = np.searchsorted(log_sky, log_wave - SKY_MASK_MARGIN, side="left")
-    return np.searchsorted(log_sky, log_wave + SKY_MASK_MARGIN, side="right") > before
 
 
 def triage(

@@ -1,0 +1,54 @@
+"""The `specfind` command. Each subcommand imports what it needs only when it is run."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from specfind import __version__
+from specfind.cli import mocks, results, search, training
+from specfind.cli.common import Parser, complain, examples
+from specfind.errors import ConfigError, SpecfindError
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog="specfind",
+        description="Find quasars in optical survey spectra.",
+        epilog=examples(
+            "specfind demo",
+            "specfind run spPlate-1234-56789.fits",
+            "specfind evaluate specfind-spPlate-1234-56789.fits --truth spZbest-1234-56789.fits",
+            "specfind run --help",
+        ),
+    )
+    parser.add_argument("--version", action="version", version=f"specfind {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (search, results, training, mocks):
+        module.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status."""
+    words = sys.argv[1:] if argv is None else list(argv)
+    try:
+        if not words:
+            make_parser().print_help(sys.stderr)
+            return WRONG_CALL
+        arguments = make_parser().parse_args(words)
+        status = arguments.command(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except SpecfindError as error:
+        complain(str(error))
+        return WRONG_CALL if isinstance(error, ConfigError) else FAILED
+    except MemoryError:
+        complain("out of memory")
+        return FAILED
+    except BrokenPipeError:  # piped into `head`; keep Python from failing again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED

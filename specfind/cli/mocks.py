@@ -1,0 +1,95 @@
+"""specfind simulate and demo."""
+
+from pathlib import Path
+from typing import Any
+
+from specfind.cli import common
+from specfind.cli.common import Arguments
+from specfind.errors import ConfigError
+
+DEMO_ROWS = 12
+
+
+def add_commands(commands: Any) -> None:
+    parser = common.add_command(
+        commands,
+        "simulate",
+        simulate,
+        "specfind simulate mock.fits                   # also writes mock-truth.fits",
+        "specfind simulate far.fits --fibers 300 --quasar-z 4 5.5 --seed 7",
+    )
+    parser.add_argument("output", type=Path, metavar="OUT")
+    parser.add_argument("--survey", choices=("sdss",), default="sdss", help="(default: sdss)")
+    parser.add_argument(
+        "--fibers",
+        type=common.number(int, 1, 50_000),
+        default=1000,
+        metavar="N",
+        help="(default: 1000)",
+    )
+    parser.add_argument(
+        "--quasar-z",
+        type=common.number(float, 0.01, 7),
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="flat quasar redshifts in this range (default: peaking near 2)",
+    )
+    common.add_seed(parser)
+    common.add_overwrite(parser)
+
+    common.add_seed(common.add_command(commands, "demo", demo, "specfind demo"))
+
+
+def simulate(arguments: Arguments) -> None:
+    """Write a mock plate of quasars, stars, galaxies and sky, and its truth table."""
+    if arguments.quasar_z and arguments.quasar_z[0] > arguments.quasar_z[1]:
+        raise ConfigError("--quasar-z takes the lower redshift first")
+    from specfind.pipeline.mock_files import simulate_plate
+
+    truth = simulate_plate(
+        arguments.output, arguments.fibers, arguments.seed, arguments.overwrite, arguments.quasar_z
+    )
+    common.show([f"Wrote {arguments.output} and {truth}"])
+
+
+def demo(arguments: Arguments) -> None:
+    """Simulate a plate, find its quasars, and compare them with the truth."""
+    from tempfile import TemporaryDirectory
+    from time import perf_counter
+
+    import specfind
+    from specfind.constants import Kind
+    from specfind.io.truth import Truth
+    from specfind.pipeline.mock_files import simulate_plate
+    from specfind.report import scores, summary
+    from specfind.squeze.scoring import evaluate
+
+    common.note("simulating a plate of 1,000 mock spectra")
+    with TemporaryDirectory() as directory:
+        plate = Path(directory) / "mock.fits"
+        truth = Truth.read([simulate_plate(plate, 1000, arguments.seed, overwrite=False)])
+        spectra = specfind.read(plate)
+    stage = specfind.stage("squeze")
+    start = perf_counter()
+    result = stage.run(spectra)
+    elapsed = perf_counter() - start
+
+    labels = truth.match(spectra.ids).labels
+    rows = [
+        [str(fiber), Kind(label["KIND"]).name.lower(), f"{label['Z']:.4f}", summary.verdict(row)]
+        for fiber, label, row in zip(
+            spectra.ids["FIBERID"], labels, result[:DEMO_ROWS], strict=False
+        )
+    ]
+    scored = evaluate(result, labels["KIND"], labels["Z"])
+    common.show(
+        [
+            *scores.table(["fibre", "truth", "true z", "found"], rows),
+            "",
+            f"{result['IS_QSO'].sum()} quasars found in 1,000 spectra, in {1e3 * elapsed:.0f} ms",
+            *scores.headline(scored),
+            *scores.redshift_line(scored),
+            "",
+            "These are mocks. Now try your own: specfind run spPlate-1234-56789.fits",
+        ]
+    )

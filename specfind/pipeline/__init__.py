@@ -1,0 +1,1 @@
+"""What the commands do: stages, training and scoring, run over files."""

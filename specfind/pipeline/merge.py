@@ -1,0 +1,49 @@
+"""Many results, or many candidates files, into one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from specfind.errors import InputError
+from specfind.io.joins import spectrum_codes
+from specfind.io.products import RESULT, Product
+from specfind.tables import columns_of, stack_tables
+
+MIXED = "mixed"
+NEVER_MIXED = ("QSOONLY", "SEARCH")  # these change what the rows and columns mean
+
+
+def merged(products: Sequence[tuple[Path, Product]], allow_mixed: bool | None = None) -> Product:
+    """Refuses differing models or settings. `allow_mixed` is None where there is no such option."""
+    first_path, first = products[0]
+    settings = {name: dict(own) for name, own in first.settings.items()}
+    for path, product in products[1:]:
+        if set(product.tables) != set(first.tables):
+            raise InputError(
+                f"{path}: holds {', '.join(product.tables)}, but {first_path} holds "
+                f"{', '.join(first.tables)}"
+            )
+        for name, theirs in product.settings.items():
+            ours = first.settings[name]
+            for key in (key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)):
+                mixable = key not in NEVER_MIXED and allow_mixed is not None
+                if not (mixable and allow_mixed):
+                    what = "model" if key == "MODELSUM" else "setting"
+                    raise InputError(
+                        f"{path}: was made with another {what} than {first_path} "
+                        f"({key} is {theirs.get(key)}, not {ours.get(key)})"
+                        + ("; add --allow-mixed to merge them anyway" if mixable else "")
+                    )
+                settings[name][key] = MIXED
+    tables = {name: stack_tables([it.tables[name] for _, it in products]) for name in first.tables}
+    inputs = stack_tables([product.inputs for _, product in products])
+    return Product(first.content, tables, settings, inputs, first.attachments)
+
+
+def repeated_spectra(product: Product) -> int:
+    """How many rows of a result repeat an earlier row's identifiers."""
+    if product.content != RESULT:
+        return 0
+    codes = spectrum_codes(columns_of(next(iter(product.tables.values()))))
+    return len(codes) - int(np.count_nonzero(np.bincount(codes)))

@@ -1,0 +1,42 @@
+"""Files as the surveys write them, and comparisons of tables."""
+
+import fitsio
+import numpy as np
+
+from specfind.tables import make_table
+
+
+def assert_same(left, right):
+    assert left.dtype.names == right.dtype.names
+    for name in left.dtype.names:
+        np.testing.assert_array_equal(left[name], right[name], err_msg=name)
+
+
+def one_row(**cells):
+    return make_table(**{name: np.array([value]) for name, value in cells.items()})
+
+
+def write_spec(path, spectra, row, *, case=str.lower, identity=None, mask=0, exposures=0):
+    """One row of a batch as a spec file, cut to its own range."""
+    own = slice(spectra.first[row], spectra.last[row] + 1)
+    flux = spectra.flux[row, own]
+    coadd = {
+        "flux": flux,
+        "loglam": np.round(np.log10(spectra.wave[own]), 4).astype("f4"),
+        "ivar": spectra.ivar[row, own],
+        "and_mask": np.full(len(flux), mask, "i4"),
+    }
+    coadd = make_table(**{case(name): values for name, values in coadd.items()})
+    ids = spectra.ids[row]
+    identity = identity or {
+        **{name: ids[name] for name in ("PLATE", "MJD", "FIBERID")},
+        "OBJTYPE": "SKY   " if spectra.flags[row] & 1 else "QSO",
+        "PLUG_RA": ids["RA"],
+        "PLUG_DEC": ids["DEC"],
+    }
+    with fitsio.FITS(path, "rw", clobber=True) as fits:
+        fits.write(coadd, extname="COADD")
+        fits.write(one_row(**identity), extname="SPALL")
+        for index in range(exposures):
+            fits.write(coadd[:100], extname=f"B1-{index}")
+    return path

@@ -1,0 +1,94 @@
+"""Plain NumPy versions of the kernels: slow, short, and written from the definitions."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+
+def rebin(edges, flux, ivar, bins):
+    """One spectrum whose pixel edges are given in bins; in the caller's units."""
+    overlap = np.minimum(edges[1:], bins[:, None] + 1) - np.maximum(edges[:-1], bins[:, None])
+    shares = np.round(overlap.clip(0) / np.diff(edges) * 64) / 64
+    good = np.isfinite(flux) & np.isfinite(ivar) & (ivar > 0)
+    weight, value = np.where(good, ivar, 0).astype(float), np.where(good, flux, 0).astype(float)
+    total = shares @ weight
+    return shares @ (weight * value) / np.where(total > 0, total, 1), total
+
+
+def flatten(flux, ivar, error_floor):
+    """Excess and weight of one spectrum that starts and ends with data."""
+    size = len(flux)
+    flux, ivar = (np.pad(values.astype(float), (0, -size % 16)) for values in (flux, ivar))
+    weights, fluxes = ivar.reshape(-1, 16).sum(1), (ivar * flux).reshape(-1, 16).sum(1)
+    nodes = np.zeros(len(weights) + 1)
+    for node in range(len(nodes)):
+        x = np.arange(len(weights)) + 0.5 - node
+        taper = np.exp(-0.5 * (x / 2.5) ** 2) * (np.abs(x) < 7)
+        w, f = taper * weights, taper * fluxes
+        if w.sum() > 0:
+            normal = [[w.sum(), w @ x], [w @ x, w @ (x * x + 0.5)]]
+            nodes[node] = np.linalg.solve(normal, [f.sum(), f @ x])[0]
+    mean = weights @ ((nodes[:-1] + nodes[1:]) / 2).clip(0) / weights.sum()
+    scales = np.sqrt(nodes.clip(0) ** 2 + 0.04 * mean**2 + 0.09 * size / weights.sum())
+    at = (np.arange(len(flux)) + 0.5) / 16
+    continuum, scale = (np.interp(at, np.arange(len(nodes)), values) for values in (nodes, scales))
+    weight = ivar * scale**2 / (1 + ivar * (scale * error_floor) ** 2)
+    return (((flux - continuum) / scale).clip(-8, 8) * (ivar > 0))[:size], weight[:size]
+
+
+def maxima(signal, sigma):
+    smooth = gaussian_filter1d(signal.astype(float), sigma, mode="constant", radius=int(4 * sigma))
+    return 1 + np.flatnonzero((smooth[1:-1] > smooth[:-2]) & (smooth[1:-1] > smooth[2:]))
+
+
+def paper_peaks(flux, ivar, sigma):
+    """{pixel: significance}"""
+    flux, ivar, full = flux.astype(float), ivar.astype(float), int(2.355 * sigma)
+    half, peaks = full // 2, {}
+    for i in maxima(flux, sigma):
+        if full <= i <= len(flux) - full:
+            sides = (flux[i - full : i - half].mean() + flux[i + half : i + full].mean()) / 2
+            height = flux[i - half : i + half].mean() - sides
+            peaks[i] = height * np.sqrt(ivar[i - full : i + full].sum())
+    return peaks
+
+
+def weighted_peaks(signal, flux, ivar, sigma):
+    full, peaks = int(2.355 * sigma), {}
+    for i in maxima(signal, sigma):
+        distance = np.abs(np.arange(len(flux)) - i)
+        core = ivar * (distance <= full // 2).astype(float)
+        sides = ivar * (distance <= 2 * full) - core
+        if core.sum() > 0 and sides.sum() > 0:
+            height = np.average(flux, weights=core) - np.average(flux, weights=sides)
+            peaks[i] = height / np.sqrt(1 / core.sum() + 1 / sides.sum())
+    return peaks
+
+
+def line_metrics(wave, flux, ivar, z, windows, weighted):
+    """Ratio, contrast and slope of one line."""
+    ends = np.array(windows, float).reshape(3, 2) * (1 + z)
+    masks = [(wave >= start) & (wave <= end) for start, end in ends]
+    weights = [(ivar if weighted else 1) * mask.astype(float) for mask in masks]
+    if min(w.sum() for w in weights) == 0 or min(m.sum() for m in masks[1:]) < masks[0].sum() // 2:
+        return np.full(3, np.nan)
+    peak, blue, red = (np.average(flux, weights=w) for w in weights)
+    if blue + red == 0:
+        return np.full(3, np.nan)
+    ratio, sums = 2 * peak / (blue + red), [ivar[mask].astype(float).sum() for mask in masks]
+    error = np.nan
+    if min(sums) > 0:
+        error = np.sqrt(4 / sums[0] + ratio**2 * (1 / sums[1] + 1 / sums[2]) / 4) / abs(blue + red)
+    return np.array([ratio, (ratio - 1) / error, abs((red - blue) / (red + blue))])
+
+
+def match(weighted_excess, weight, template):
+    return weighted_excess @ template / np.sqrt(weight @ template**2 + 1)
+
+
+def basis_fit(weighted_excess, weight, basis, mean):
+    """Twice the log evidence, then the amounts."""
+    basis = basis.astype(float)
+    precision = (basis * weight) @ basis.T + np.eye(len(basis))
+    overlap = basis @ weighted_excess + mean * np.eye(len(basis))[0]
+    amounts = np.linalg.solve(precision, overlap)
+    return np.array([overlap @ amounts - mean**2 - np.linalg.slogdet(precision)[1], *amounts])

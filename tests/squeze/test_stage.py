@@ -1,0 +1,183 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import assert_same
+from hypothesis import given
+from hypothesis import strategies as st
+
+import specfind
+from specfind import Flag, SpecfindError, Spectra
+from specfind.constants import Kind
+from specfind.simulate.plate import mock_plate
+from specfind.statistics import velocity_offset
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["default", "paper"])
+def either(request):
+    return specfind.stage("squeze", paper=request.param, threads=1)
+
+
+@pytest.fixture(scope="module")
+def quasars():
+    return mock_plate(60, 3, mix={Kind.QUASAR: 1}, quasar_z=(2.2, 3.2), snr=(6, 12))
+
+
+def test_threads_batches_and_order_change_nothing(either, mocks):
+    spectra = mocks[0]
+    whole = either.run(spectra)
+    threaded = specfind.stage("squeze", paper=either.model.finder.recipe.paper, threads=3)
+    assert_same(threaded.run(spectra), whole)
+    for size in (1, 7):
+        parts = [either.run(spectra[start : start + size]) for start in range(0, 70, size)]
+        assert_same(np.concatenate(parts), whole[:70])
+    order = np.random.default_rng(0).permutation(len(spectra))
+    assert_same(either.run(spectra[order]), whole[order])
+
+
+def test_padding_changes_nothing(either, mocks):
+    spectra, cut = mocks[0][:40], slice(403, 4100)
+    bare = Spectra(spectra.wave[cut], spectra.flux[:, cut], spectra.ivar[:, cut], first=0, last=3696)
+    padded = Spectra(spectra.wave, spectra.flux, spectra.ivar, first=403, last=4099)
+    assert_same(either.run(padded), either.run(bare))
+
+
+def test_any_dtype_or_layout_is_taken_and_left_alone(either, mocks):
+    spectra = mocks[0][:20]
+    flux, ivar = spectra.flux.copy(), spectra.ivar.copy()
+    expected = either.run(Spectra(spectra.wave, flux, ivar))
+    assert np.array_equal(flux, spectra.flux) and np.array_equal(ivar, spectra.ivar)
+    flux.flags.writeable = False
+    for convert in (np.asarray, np.asfortranarray, lambda a: a.astype(">f4"), np.float64):
+        assert_same(either.run(Spectra(spectra.wave, convert(flux), convert(ivar))), expected)
+
+
+@pytest.mark.parametrize(("unit", "dtype"), [(1e-17, "f4"), (1e12, "f4"), (1e-30, "f8")])
+def test_the_flux_unit_does_not_matter(squeze, mocks, unit, dtype):
+    spectra = mocks[0]
+    flux, ivar = spectra.flux.astype("f8") * unit, spectra.ivar.astype("f8") / unit**2
+    scaled = squeze.run(Spectra(spectra.wave, flux.astype(dtype), ivar.astype(dtype), flags=spectra.flags))
+    expected = squeze.run(spectra)
+    assert np.array_equal(scaled["IS_QSO"], expected["IS_QSO"])
+    np.testing.assert_allclose(scaled["Z"], expected["Z"], atol=1e-5)
+    np.testing.assert_allclose(scaled["PROB"], expected["PROB"], atol=0.02)
+
+
+def test_masked_and_non_finite_pixels_count_for_nothing(squeze, quasars):
+    spectra = quasars[0]
+    bad = np.random.default_rng(1).random(spectra.flux.shape) < 0.05
+    masked = np.where(bad, 0, spectra.ivar)
+    expected = squeze.run(Spectra(spectra.wave, spectra.flux, masked))
+    assert_same(squeze.run(Spectra(spectra.wave, np.where(bad, 1e30, spectra.flux), masked)), expected)
+    expected["FLAGS"] |= Flag.BAD_PIXELS
+    for flux, ivar in ((np.where(bad, np.nan, spectra.flux), spectra.ivar), (spectra.flux, masked - bad)):
+        assert_same(squeze.run(Spectra(spectra.wave, flux, ivar)), expected)
+
+
+def test_bad_spectra_get_flagged_rows(either, quasars):
+    one = quasars[0][[0] * 9]
+    one.ivar[1], one.ivar[2], one.flux[3], one.flux[4] = 0, -1, np.nan, np.inf
+    one.flags[5:7] = Flag.SKY, Flag.UNPLUGGED
+    one.ivar[7, 200:] = one.flux[8] = 0
+    result = either.run(Spectra(one.wave, one.flux, one.ivar, flags=one.flags))
+    corrupt = Flag.NO_DATA | Flag.BAD_PIXELS
+    assert result["FLAGS"][1:].tolist() == [
+        *(Flag.NO_DATA, corrupt, corrupt, corrupt),
+        *(Flag.SKY, Flag.UNPLUGGED, Flag.TOO_SHORT, Flag.NO_CANDIDATE),
+    ]
+    assert result["IS_QSO"].tolist() == [True] + [False] * 8
+    assert np.isnan(result["PROB"][1:8]).all() and np.isnan(result["Z"][1:]).all()
+
+
+@given(st.integers(0, 999), st.integers(2, 3000), st.integers(0, 4), st.floats(0.01, 8))
+def test_nonsense_never_crashes_and_every_nan_is_explained(either, seed, pixels, rows, step):
+    rng = np.random.default_rng(seed)
+    odd = [0, -1, np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-44, 1e20]
+    flux, ivar = arrays = rng.uniform(0, 3, (2, rows, pixels)).astype("f4")
+    spoiled = rng.random(arrays.shape) < rng.choice([0, 0.001, 0.5])
+    arrays[spoiled] = rng.choice(odd, spoiled.sum())
+    result = either.run(Spectra(rng.uniform(3000, 11_900) + step * np.arange(pixels), flux, ivar))
+    assert len(result) == rows
+    assert (result["FLAGS"] != 0)[np.isnan(result["PROB"] + result["Z"] + result["ZERR"])].all()
+    assert not ((result["PROB"] < 0) | (result["PROB"] > 1)).any()
+
+
+@pytest.mark.parametrize("step", [0.25, 0.8, 4.0])
+def test_another_grid_gives_the_same_redshifts(squeze, quasars, step):
+    spectra, wave = quasars[0], np.arange(3600, 9800, step)
+    nearest = np.searchsorted(np.sqrt(spectra.wave[1:] * spectra.wave[:-1]), wave)
+    ivar = spectra.ivar[:, nearest] * (step / np.gradient(spectra.wave)[nearest]).clip(max=1)
+    result, expected = squeze.run(Spectra(wave, spectra.flux[:, nearest], ivar)), squeze.run(spectra)
+    offsets = velocity_offset(result["Z"], expected["Z"])
+    assert result["IS_QSO"].mean() > 0.97
+    assert abs(np.median(offsets)) < 30 and np.median(np.abs(offsets)) < 100
+
+
+def test_completeness_holds_to_high_redshift(squeze):
+    spectra, truth = mock_plate(300, 5, mix={Kind.QUASAR: 1}, quasar_z=(4, 5.5))
+    result = squeze.run(spectra)
+    found = result["IS_QSO"] & (np.abs(velocity_offset(result["Z"], truth["Z"])) < 6000)
+    assert found.mean() > 0.95 and found[truth["Z"] > 5].mean() > 0.95
+
+
+def test_noise_is_not_a_quasar(squeze):
+    spectra, _ = mock_plate(500, 6, mix={Kind.SKY: 1})
+    assert squeze.run(Spectra(spectra.wave, spectra.flux, spectra.ivar))["IS_QSO"].sum() <= 2
+
+
+def test_alternatives_are_distinct_and_less_likely(either, mocks):
+    result = either.run(mocks[0])
+    result = result[np.isfinite(result["Z_ALT"][:, 1])]
+    assert len(result) > 100
+    assert not (np.diff(np.column_stack([result["PROB"], result["PROB_ALT"]])) > 0).any()
+    assert (np.abs(velocity_offset(*result["Z_ALT"].T[:2])) > 5800).all()
+
+
+@pytest.mark.parametrize(
+    ("centre", "hole", "expected"),
+    [
+        (5000, 0, Flag.ONE_LINE),
+        (5579, 0, Flag.ONE_LINE | Flag.SKY_LINE),
+        (5000, 5015, Flag.ONE_LINE | Flag.EDGE),
+    ],
+)
+def test_cautions_on_a_find_that_rests_on_one_line(centre, hole, expected):
+    wave = 10 ** np.arange(3.66, 3.8, 1e-4)
+    flux = 5 + 4 * np.exp(-0.5 * ((wave / centre - 1) / 0.005) ** 2)
+    spectra = Spectra(wave, flux, 0.3 * ((wave < hole) | (wave > hole + 60)))
+    assert specfind.stage("squeze", threshold=0).run(spectra)["FLAGS"][0] == expected
+
+
+def test_a_sky_mask_is_the_same_as_zero_ivar(squeze, quasars):
+    spectra = quasars[0]
+    ivar = spectra.ivar.copy()
+    ivar[:, 999:1101] = 0
+    masked = specfind.stage("squeze", sky_mask=spectra.wave[1000:1100]).run(spectra)
+    assert_same(masked, squeze.run(Spectra(spectra.wave, spectra.flux, ivar)))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("squeeze", {}, "installed: .*squeze"),
+        ("squeze", {"treshold": 0.5}, "treshold.*threshold"),
+        ("squeze", {"threshold": 50}, "from 0 to 1"),
+        ("squeze", {"threads": 0}, "at least 1"),
+        ("squeze", {"sky_mask": [557.7]}, "Angstrom"),
+    ],
+)
+def test_a_wrong_call_says_what_would_be_right(name, options, cause):
+    with pytest.raises(SpecfindError, match=cause):
+        specfind.stage(name, **options)
+
+
+def test_a_run_imports_nothing_heavy(plate, tmp_path):
+    script = (
+        "import sys; from specfind.cli import main; assert main(sys.argv[1:]) == 0;"
+        "heavy = {'astropy', 'matplotlib', 'numba', 'scipy', 'sklearn', 'tensorflow', 'tqdm'};"
+        "sys.exit(' '.join(heavy & set(sys.modules)) or 0)"
+    )
+    command = [sys.executable, "-c", script, "run", plate[0]]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
