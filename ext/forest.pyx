@@ -17,7 +17,7 @@ cdef packed struct Node:
     unsigned short jump  # nodes from here to the left child; the right one follows it
 
 
-cdef cloned load_block(
+cdef cloned load_row(
     const float* features, Py_ssize_t size, float missing, float* block
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -31,6 +31,7 @@ cdef inline const Node* descend(const Node* node, const float* row) noexcept nog
 
 def sum_leaves(
     const float[:, ::1] features,  # in: (rows, features)
+    const Py_ssize_t[::1] chosen,  # in: the rows to work on
     float missing,  # in: stands in for NaN
     const Node[::1] nodes,  # in
     const int[::1] roots,  # in: (trees,)
@@ -48,13 +49,13 @@ def sum_leaves(
     cdef const float* leaf_values = &values[0, 0]
     cdef double* group_sums
     with nogil:
-        for index in range((features.shape[0] + BLOCK - 1) // BLOCK):
+        for index in range((chosen.shape[0] + BLOCK - 1) // BLOCK):
             start = index * BLOCK
-            count = min(<Py_ssize_t>BLOCK, features.shape[0] - start)
-            load_block(&features[start, 0], count * width, missing, &block[0, 0])
+            count = min(<Py_ssize_t>BLOCK, chosen.shape[0] - start)
             for i in range(count):
+                load_row(&features[chosen[start + i], 0], width, missing, &block[i, 0])
                 for k in range(outputs):
-                    sums[i, k] = totals[start + i, k]
+                    sums[i, k] = totals[chosen[start + i], k]
             for tree in range(roots.shape[0]):
                 for group in range((count + ABREAST - 1) // ABREAST):
                     rows, group_sums = &block[group * ABREAST, 0], &sums[group * ABREAST, 0]
@@ -74,4 +75,4 @@ def sum_leaves(
                                 ]
             for i in range(count):
                 for k in range(outputs):
-                    totals[start + i, k] = sums[i, k]
+                    totals[chosen[start + i], k] = sums[i, k]

@@ -3,7 +3,7 @@
 from cython cimport floating
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from clones cimport cloned
 
@@ -30,29 +30,22 @@ cdef cloned weigh_pixels(
 
 
 cdef cloned sum_bins(
-    const double* pairs, const int* starts, const int* offsets, const double* shares,
-    Py_ssize_t bins, double* sums,
+    const double* pairs, const int* starts, const int* targets, const double* shares,
+    Py_ssize_t fours, double* sums,
 ) noexcept nogil:
-    cdef Py_ssize_t j, k, count
-    cdef double weight, flux
+    cdef Py_ssize_t j, k
+    cdef double[2] total
     cdef const double* pixel
-    cdef const double* share
-    for j in range(bins):
-        pixel, share = pairs + 2 * starts[j], shares + offsets[j]
-        count = offsets[j + 1] - offsets[j]
-        weight = flux = 0
-        # Shares come in fours, which spares most of the loop's branches.
-        for k in range(0, count, 4):
-            weight += share[k] * pixel[2 * k]
-            flux += share[k] * pixel[2 * k + 1]
-            weight += share[k + 1] * pixel[2 * k + 2]
-            flux += share[k + 1] * pixel[2 * k + 3]
-            weight += share[k + 2] * pixel[2 * k + 4]
-            flux += share[k + 2] * pixel[2 * k + 5]
-            weight += share[k + 3] * pixel[2 * k + 6]
-            flux += share[k + 3] * pixel[2 * k + 7]
-        sums[2 * j] = weight
-        sums[2 * j + 1] = flux
+    for j in range(fours):
+        pixel = pairs + 2 * starts[j]
+        for k in range(2):
+            total[k] = sums[2 * targets[j] + k] + (
+                (shares[0] * pixel[k] + shares[1] * pixel[2 + k])
+                + (shares[2] * pixel[4 + k] + shares[3] * pixel[6 + k])
+            )
+        for k in range(2):
+            sums[2 * targets[j] + k] = total[k]
+        shares += 4
 
 
 cdef cloned store_bins(
@@ -82,9 +75,9 @@ def rebin(
     const floating[:, ::1] ivar,  # in
     const int[::1] first,  # in: each row's first pixel
     const int[::1] last,  # in: and its last
-    const int[::1] starts,  # in: (bins,) the first pixel that reaches each bin
-    const int[::1] offsets,  # in: (bins + 1,) where each bin's shares begin; multiples of 4
-    const double[::1] shares,  # in: the fraction of a pixel that lies in a bin
+    const int[::1] starts,  # in: (fours,), the first of four pixels that reach one bin
+    const int[::1] targets,  # in: (fours,), that bin
+    const double[:, ::1] shares,  # in: (fours, 4), the fraction of each pixel that lies in it
     float[:, ::1] binned_flux,  # out: (rows, bins), in units of the row's smallest binned noise
     float[:, ::1] binned_ivar,  # out
     int[::1] first_bin,  # out: the first bin with data
@@ -92,7 +85,7 @@ def rebin(
     int[::1] used_bins,  # out: how many bins have data
     int[::1] corrupt_pixels,  # out: unmasked pixels that are not finite or have negative ivar
 ):
-    cdef Py_ssize_t row, i, low, high, pixels = flux.shape[1], bins = starts.shape[0]
+    cdef Py_ssize_t row, i, low, high, pixels = flux.shape[1], bins = binned_flux.shape[1]
     cdef double[::1] pairs = np.zeros(2 * (pixels + 4))
     cdef double[::1] sums = np.empty(2 * bins)
     with nogil:
@@ -106,7 +99,8 @@ def rebin(
                 &flux[row, 0] + low, &ivar[row, 0] + low, high - low, &pairs[2 * low],
                 &corrupt_pixels[row],
             )
-            sum_bins(&pairs[0], &starts[0], &offsets[0], &shares[0], bins, &sums[0])
+            memset(&sums[0], 0, 2 * bins * sizeof(double))
+            sum_bins(&pairs[0], &starts[0], &targets[0], &shares[0, 0], starts.shape[0], &sums[0])
             store_bins(&sums[0], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &used_bins[row])
             low, high = 0, bins - 1
             while high >= 0 and binned_ivar[row, high] == 0:

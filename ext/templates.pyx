@@ -114,8 +114,8 @@ def screen_trials(
                 if peaks[index, peak] >= 0:
                     for line in range(lines):
                         lag = peaks[index, peak] + batch.offset - line_bins[line]
-                        if 0 <= lag <= max_lag:
-                            lags[count], trials[count] = lag, peak * lines + line
+                        if -SAME_PEAK <= lag <= max_lag:
+                            lags[count], trials[count] = max(lag, 0), peak * lines + line
                             count += 1
             for i in range(0, count, 4):
                 match_four(&row, &template[0], &lags[i], &scores[i])
@@ -149,6 +149,15 @@ def screen_trials(
                     kept += 1
 
 
+cdef inline void add_products(
+    float* products, float weight, const float* values, Py_ssize_t j
+) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef float weighted = weight * values[j]
+    for k in range(j + 1):
+        products[k] += weighted * values[k]
+
+
 cdef cloned project(
     const Row* row, const float* basis, Py_ssize_t stride, int lag, double* gram, double* overlap
 ) noexcept nogil:
@@ -163,11 +172,14 @@ cdef cloned project(
     for i in range(row.size):
         for j in range(COMPONENTS):
             values[j] = basis[j * stride + i]
-        for j in range(COMPONENTS):
             sums[j] += row.weighted_excess[i] * values[j]
-            for k in range(COMPONENTS):
-                if k <= j:
-                    products[j][k] += (row.weight[i] * values[j]) * values[k]
+        # Spelt out, because the compiler vectorises this loop only if those inside it are flat.
+        add_products(products[0], row.weight[i], values, 0)
+        add_products(products[1], row.weight[i], values, 1)
+        add_products(products[2], row.weight[i], values, 2)
+        add_products(products[3], row.weight[i], values, 3)
+        add_products(products[4], row.weight[i], values, 4)
+        add_products(products[5], row.weight[i], values, 5)
     for j in range(COMPONENTS):
         overlap[j] = sums[j]
         for k in range(COMPONENTS):

@@ -65,16 +65,20 @@ class Rebinner:
         sliver = (high - low) / (2 * SHARE_STEPS)
         starts = np.searchsorted(high - sliver, bins, side="right")
         counts = np.searchsorted(low + sliver, bins + 1) - starts
-        counts = np.where(bins < stop, -(-np.maximum(counts, 0) // 4) * 4, 0)
-        self._starts = starts.astype(np.int32)
-        self._offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+        # A bin's pixels are taken four at a time, which spares the kernel an inner loop.
+        fours = np.where(bins < stop, -(-counts.clip(0) // 4), 0)
+        targets = np.repeat(np.arange(len(bins)), fours)
+        starts = starts[targets] + 4 * (
+            np.arange(len(targets)) - (np.cumsum(fours) - fours)[targets]
+        )
+        self._starts, self._targets = starts.astype(np.int32), targets.astype(np.int32)
 
-        pixels = np.arange(self._offsets[-1]) + np.repeat(starts - self._offsets[:-1], counts)
+        pixels = starts[:, None] + np.arange(4)
         counted = pixels < len(wave)
         pixels = np.minimum(pixels, len(wave) - 1)
         if ignored is not None:
             counted &= ~ignored[pixels]
-        low, high, left = low[pixels], high[pixels], np.repeat(bins, counts)
+        low, high, left = low[pixels], high[pixels], bins[targets, None]
         shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
         self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
 
@@ -83,7 +87,7 @@ class Rebinner:
         counts = np.empty((4, len(spectra)), np.int32)
         rebin(
             spectra.flux, spectra.ivar, spectra.first, spectra.last,
-            self._starts, self._offsets, self._shares, flux, ivar, *counts,
+            self._starts, self._targets, self._shares, flux, ivar, *counts,
         )  # fmt: skip
         return Binned(self.origin, flux, ivar, *counts)
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from specfind.errors import ConfigError
 
 # Large enough to hide Python's share of the work, small enough to stay in the cache.
-CHUNK_ROWS = 256
+CHUNK_ROWS = 512
 FEWEST_ROWS_PER_THREAD = 32
 
 T = TypeVar("T")

@@ -18,7 +18,7 @@ BAD_PIXEL = 1 << 24 | 1 << 25  # NODATA, COMBINEREJ
 
 PLUGMAP_HDU = 5
 SPEC_CELLS = (
-    *("PLATE", "FIELD", "MJD", "FIBERID", "CATALOGID", "TARGET_INDEX", "OBJTYPE"),
+    *("PLATE", "FIELD", "MJD", "FIBERID", "CATALOGID", "TARGET_INDEX", "OBJTYPE", "SOURCETYPE"),
     *("PLUG_RA", "PLUG_DEC", "FIBER_RA", "FIBER_DEC", "RACAT", "DECCAT", "RA", "DEC"),
 )
 
@@ -80,7 +80,9 @@ class SpecReader:
             pixels["FLUX"],
             _masked(pixels["IVAR"], mask, apply_masks),
             _ids(cells, 1),
-            _flags(cells.get("OBJTYPE", ""), mask),
+            _flags(
+                cells.get("OBJTYPE", cells.get("SOURCETYPE", "")), mask
+            ),  # SDSS-I has the second
             first=0,
             last=len(loglam) - 1,
         )

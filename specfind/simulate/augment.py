@@ -19,7 +19,7 @@ REDSHIFT_DENSITY = {
     Kind.QUASAR: ([0.02, 0.2, 3.3, 4.2, 6.1], [0.6, 1, 1, 0.3, 0.15]),
     Kind.GALAXY: ([0, 0.3, 0.8, 1.2], [1.5, 1, 0.7, 0.2]),
 }
-MOCK_SHARE = 0.12
+MOCK_SHARE = 0.1
 NEARBY_LAGS = 130  # how far a spectrum is typically moved, in bins
 BAL_SHARE = 0.2
 SNR_RANGE = (1.3, 60.0)  # per bin, which is twice that per SDSS pixel

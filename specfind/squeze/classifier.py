@@ -11,6 +11,7 @@ from specfind.squeze.forest import Forest, Tree
 CLASSES = (1, 3, 4, 30, 35, 45, 305)
 PAPER_SPLIT = 2.1
 PAPER_THRESHOLD = 0.32
+HOPELESS_LOG_ODDS = -6.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Classifier:
     split_z: float | None = None
     bal: Forest | None = None  # boosted log-odds of broad absorption
     calibration: tuple[float, float] | None = None  # slope and intercept, for the log-odds
+    exclusive: bool = False  # whether a spectrum's trials all differ in redshift
 
     def __post_init__(self) -> None:
         outputs = {forest.values.shape[1] for forest in self.forests}
@@ -40,12 +42,13 @@ class Classifier:
 
     def votes(self, features: np.ndarray, z_try: np.ndarray) -> np.ndarray:
         """Log-odds, (trials, 1), or the probability of each class, (trials, 7)."""
+        hopeless = HOPELESS_LOG_ODDS if self.boosted else None
         if self.split_z is None:
-            return self.forests[0](features)
+            return self.forests[0](features, hopeless)
         votes = np.empty((len(features), self.forests[0].values.shape[1]))
         high = z_try >= self.split_z
         for forest, side in zip(self.forests, (~high, high), strict=True):
-            votes[side] = forest(features[side])
+            votes[side] = forest(features[side], hopeless)
         return votes
 
     def log_odds(self, votes: np.ndarray) -> np.ndarray:
@@ -57,7 +60,8 @@ class Classifier:
     def probabilities(self, votes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if not self.boosted and self.calibration is None:
             return _quasar_share(votes)
-        return shared_probabilities(self.log_odds(votes), rows, *(self.calibration or (1, 0)))
+        calibration = self.calibration or (1, 0)
+        return calibrated(self.log_odds(votes), rows if self.exclusive else None, *calibration)
 
     def bal_probabilities(self, features: np.ndarray, votes: np.ndarray) -> np.ndarray:
         """Of broad absorption, if the trial is right."""
@@ -68,12 +72,12 @@ class Classifier:
         return 0.5 + 0.5 * np.tanh(self.bal(features)[:, 0] / 2)
 
 
-def shared_probabilities(
-    log_odds: np.ndarray, rows: np.ndarray, slope: float, intercept: float
+def calibrated(
+    log_odds: np.ndarray, rows: np.ndarray | None, slope: float, intercept: float
 ) -> np.ndarray:
-    """At most one of a spectrum's trials is right, so they share a probability of 1 with none."""
+    """Probabilities. With `rows`, at most one trial of a row is right, so its trials compete."""
     odds = np.exp((slope * log_odds + intercept).clip(-80, 80))
-    return odds / (1 + np.bincount(rows, odds)[rows])
+    return odds / (1 + (odds if rows is None else np.bincount(rows, odds)[rows]))
 
 
 def _quasar_share(votes: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from specfind.errors import ModelError
 MISSING = -9999.99  # what the trees see in place of NaN, as upstream's do
 NODE = np.dtype([("threshold", "f4"), ("feature", "u2"), ("jump", "u2")])
 MAX_DEPTH = 200
+FIRST_PASS_SHARE = 0.2  # of the trees
 
 
 class Tree(NamedTuple):
@@ -67,14 +68,26 @@ class Forest:
         roots = np.cumsum([0, *map(len, nodes[:-1])], dtype=np.int32)
         return cls(np.concatenate(nodes), roots, np.array(depths, np.int32), np.concatenate(values))
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        """The sum over the trees, (rows, outputs)."""
+    def __call__(self, features: np.ndarray, hopeless: float | None = None) -> np.ndarray:
+        """The sum over the trees, (rows, outputs).
+
+        A row whose sum is below `hopeless` after the first few trees is spared the rest.
+        """
         if features.shape[1] < self.inputs:
             raise ModelError(f"its trees need {self.inputs} inputs, not {features.shape[1]}")
         totals = np.zeros((len(features), self.values.shape[1]))
         features = np.ascontiguousarray(features, np.float32)
-        sum_leaves(features, MISSING, self.nodes, self.roots, self.depths, self.values, totals)
+        few = len(self.roots) if hopeless is None else int(FIRST_PASS_SHARE * len(self.roots))
+        self._add(features, np.arange(len(features)), slice(few), totals)
+        if hopeless is not None:
+            self._add(features, np.flatnonzero(totals[:, 0] >= hopeless), slice(few, None), totals)
         return totals
+
+    def _add(
+        self, features: np.ndarray, rows: np.ndarray, trees: slice, totals: np.ndarray
+    ) -> None:
+        roots, depths = self.roots[trees], self.depths[trees]
+        sum_leaves(features, rows, MISSING, self.nodes, roots, depths, self.values, totals)
 
 
 def _breadth_first(tree: Tree) -> tuple[np.ndarray, np.ndarray, int]:

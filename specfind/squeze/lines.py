@@ -50,12 +50,15 @@ PAPER_LINES = (
 )
 PAPER_TRIAL_LINES = ("lya", "civ", "ciii", "mgii", "hb", "ha")
 
-# Troughs mark BALs, wings and cores tell broad lines from narrow, and Ca II gives away a galaxy.
+# Troughs mark BALs, wings and cores tell broad lines from narrow ones, the forest marks Lyman
+# alpha, and Ca II and the break give away a galaxy.
 DEFAULT_LINES = (
     *PAPER_LINES,
     Line("trough_1", 1549.06, (1524, 1542, 1425, 1455, 1690, 1730)),
     Line("trough_2", 1549.06, (1503, 1524, 1425, 1455, 1690, 1730)),
     Line("trough_3", 1549.06, (1470, 1503, 1425, 1455, 1690, 1730)),
+    Line("forest", 1110.0, (1060, 1170, 1270, 1380, 1420, 1500)),
+    Line("break", 4000.0, (4010, 4200, 3500, 3700, 3760, 3920)),
     Line("heii", 1640.42, (1620, 1675, 1590, 1620, 1685, 1730)),
     Line("aliii", 1859.0, (1840, 1875, 1780, 1830, 1950, 2000)),
     Line("feii", 2950.0, (2880, 2985, 2645, 2715, 3010, 3080)),

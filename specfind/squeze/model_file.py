@@ -135,6 +135,7 @@ def _model_from(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mode
         settings["split_z"],
         _part(Forest, "bal", arrays),
         calibration and (float(calibration[0]), float(calibration[1])),
+        exclusive=not settings["recipe"]["paper"],
     )
     return Model(
         _finder_from(settings, arrays), classifier, settings["threshold"], settings["card"]

@@ -53,7 +53,9 @@ class PaperSearch:
         return Refined(trials.z[chosen], unknown, np.full(len(chosen), Flag.UNREFINED))
 
     def _snr(self, flux: np.ndarray, ivar: np.ndarray, searched: np.ndarray) -> np.ndarray:
-        sums = np.cumsum(flux * np.sqrt(ivar) * self._snr_scale, axis=1)[:, -1]  # order is fixed
+        with np.errstate(over="ignore", invalid="ignore"):
+            # Unlike sum, cumsum adds in order, so that padding changes no bit.
+            sums = np.cumsum(flux * np.sqrt(ivar) * self._snr_scale, axis=1)[:, -1]
         return np.where(searched, sums / np.count_nonzero(ivar, axis=1).clip(1), np.nan)
 
     def _cleaned(self, spectra: Spectra) -> tuple[np.ndarray, ...]:

@@ -39,10 +39,16 @@ def learn_templates(
     # Mocks, troughs and a thicker forest all shift the lines, so only real quasars set redshifts.
     quasars = real[np.flatnonzero(np.isin(real.kind, QUASAR_KINDS))[:count]]
     composite = _mean(*_in_rest_frame(quasars.spectra(), quasars.z, COMPOSITE_SCATTER), varied_mean)
-    screen = gaussian_filter1d(composite, SCREEN_SMOOTHING)
     quasar, galaxy, star = bases
     error_terms = _error_terms(quasars, composite)
-    return Templates(screen / MEAN_AMOUNT, composite, quasar, galaxy, star, error_terms)
+    return Templates(_screen(quasar[0]), composite, quasar, galaxy, star, error_terms)
+
+
+def _screen(mean: np.ndarray) -> np.ndarray:
+    """Blurred, and with the strong lines tamed, since they are the ones that vary most."""
+    blurred = gaussian_filter1d(mean, SCREEN_SMOOTHING)
+    strength = gaussian_filter1d(np.abs(blurred) * MEAN_AMOUNT, 25).clip(0.05)
+    return blurred / np.sqrt(strength)
 
 
 def _error_terms(quasars: Library, composite: np.ndarray) -> np.ndarray:

@@ -20,12 +20,12 @@ from specfind.squeze.templates import FIRST_REST_BIN, MAX_LAG, MEAN_AMOUNT, Temp
 from specfind.squeze.trials import Recipe, Refined, Trials, triage
 
 FEWEST_USABLE_BINS = 128  # 35,000 km/s
-PEAK_SIGMAS = (1400.0, 400.0)  # km/s
+PEAK_SIGMAS = (1900.0, 400.0)  # km/s
 PEAKS_PER_WIDTH = (6, 2)
 MIN_PEAK_SIGNIFICANCE = 1.5
 MAX_TRIALS = 6  # per spectrum, after the first pass
 MIN_MATCH = 1.5  # signal-to-noise
-MIN_SHARE_OF_BEST_MATCH = 0.3
+MIN_SHARE_OF_BEST_MATCH = 0.35
 MAX_GALAXY_LAG = int(lag_of(1.1))
 LINE_SEEN = 3.0  # signal-to-noise
 SKY_LINE_REACH = 1000.0  # km/s
@@ -54,7 +54,14 @@ _AMOUNTS = [f"AMOUNT_{index}" for index in range(kernels.BASIS_SIZE)]
 _GROUPS = {
     "trial": ["PEAK_SIGNIFICANCE", "Z_MATCH", "MATCH_SN", "MATCH_SHARE", "N_PEAKS"],
     "quasar": [f"QSO_{name}" for name in ["EVIDENCE", *_AMOUNTS]],
-    "rivals": ["OVER_RIVAL", "OVER_RIVAL_SHARE", "OVER_GALAXY", "OVER_STAR", "EXPLAINED"],
+    "rivals": [
+        "OVER_RIVAL",
+        "OVER_RIVAL_SHARE",
+        "OVER_GALAXY",
+        "OVER_ANY_GALAXY",
+        "OVER_STAR",
+        "EXPLAINED",
+    ],
     "galaxy": [f"GALAXY_{name}" for name in ["EVIDENCE", *_AMOUNTS]],
     "bands": [f"{band}_BAND_{name}" for name in ("SN", "AMPLITUDE") for band, _, _ in BANDS],
     "support": ["BEST_BAND_SN", "SECOND_BAND_SN", "THIRD_BAND_SN", "WORST_BAND_SN"],
@@ -195,8 +202,8 @@ class TemplateSearch:
         group["spectrum"][:] = np.column_stack([*spectrum, star, star / power])[rows]
 
         evidence = group["quasar"][:, 0]
-        ordered = np.zeros(found.shape, np.float32)
-        ordered[found] = evidence
+        ordered, as_galaxy = np.zeros((2, *found.shape), np.float32)
+        ordered[found], as_galaxy[found] = evidence, np.where(near, group["galaxy"][:, 0], 0)
         ordered.sort(axis=1)
         best, second = ordered[rows, -1], ordered[rows, -2]
         lead = evidence - np.where(evidence == best, second, best)
@@ -205,6 +212,7 @@ class TemplateSearch:
             lead,
             lead / scale,
             (evidence - group["galaxy"][:, 0]) / scale,
+            (evidence - as_galaxy.max(axis=1)[rows]) / scale,
             (evidence - star[rows]) / scale,
             evidence / power[rows],
         )

@@ -14,7 +14,7 @@ from specfind.squeze.classifier import (
     PAPER_SPLIT,
     PAPER_THRESHOLD,
     Classifier,
-    shared_probabilities,
+    calibrated,
 )
 from specfind.squeze.examples import Examples, LabelledSpectra, TrainingSet
 from specfind.squeze.forest import Forest
@@ -24,9 +24,9 @@ from specfind.squeze.scoring import Finds, brief_scores
 from specfind.squeze.selection import best_distinct
 
 CALIBRATED_THRESHOLD = 0.5  # more likely right than wrong
-FOLD_SHARE = 0.5  # of the varied spectra; the folds' models only have to be like the final one
+FOLD_SHARE = 0.3  # of the varied spectra; the folds' models only have to be like the final one
 BOOSTED_TREES, PAPER_TREES, BAL_TREES = 400, 1000, 100
-VARIED_PER_SPECTRUM, MOST_VARIED = 150, 400_000
+VARIED_PER_SPECTRUM, MOST_VARIED = 120, 300_000
 FOLDS = 4
 
 
@@ -184,7 +184,7 @@ def _grow(
         trees = min(BAL_TREES, options.trees)
         grown = fitting.grow_boosted(examples.features[right], is_bal, trees, options.seed, threads)
         bal = fitting.boosted_forest(grown)
-    return Classifier(inputs, forests, options.split_z, bal)
+    return Classifier(inputs, forests, options.split_z, bal, exclusive=not paper)
 
 
 def _cross_validate(
@@ -207,13 +207,13 @@ def _cross_validate(
             # Labelled spectra are mostly easy, so as many varied ones supply the doubtful cases.
             parts = data.varied_examples(held, model.finder, int(held.sum()), rng, unreported)
             varied += [_scored(model, part) for part in parts]
-    calibration = _calibration(Examples.joined(real + varied))
-    scores = {}
-    for name, parts in (("labelled", real), ("varied", varied)):
-        if parts:
-            examples = Examples.joined(parts)
-            probabilities = shared_probabilities(examples.features, examples.rows, *calibration)
-            scores[name] = brief_scores(finds_of(examples, probabilities, CALIBRATED_THRESHOLD))
+    exclusive = not data.recipe.paper
+    calibration = _calibration(Examples.joined(real + varied), exclusive)
+    scores = {
+        name: brief_scores(_calibrated_finds(Examples.joined(parts), exclusive, *calibration))
+        for name, parts in (("labelled", real), ("varied", varied))
+        if parts
+    }
     return calibration, scores
 
 
@@ -223,9 +223,14 @@ def _scored(model: Model, examples: Examples) -> Examples:
     return replace(examples, features=model.classifier.log_odds(votes))
 
 
-def _calibration(scored: Examples) -> tuple[float, float]:
+def _calibrated_finds(scored: Examples, exclusive: bool, slope: float, intercept: float) -> Finds:
+    probabilities = calibrated(scored.features, scored.rows if exclusive else None, slope, intercept)
+    return finds_of(scored, probabilities, CALIBRATED_THRESHOLD)
+
+
+def _calibration(scored: Examples, exclusive: bool) -> tuple[float, float]:
     def cost(terms: np.ndarray) -> float:
-        finds = finds_of(scored, shared_probabilities(scored.features, scored.rows, *terms), 0)
+        finds = _calibrated_finds(scored, exclusive, *terms)
         likelihood = np.where(finds.right, finds.prob, 1 - finds.prob).clip(1e-6)
         # The prior keeps a small set with no mistakes from making every answer certain.
         return -np.log(likelihood).sum() + 4 * (terms[0] - 1) ** 2 + terms[1] ** 2

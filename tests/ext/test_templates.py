@@ -21,7 +21,9 @@ def shifted(template, lag, size):
 
 def two_lines(shift=0.0):
     x = np.arange(WIDTH) + shift
-    return (np.exp(-0.5 * ((x - 400) / 5) ** 2) + np.exp(-0.5 * ((x - 520) / 5) ** 2) / 2).astype("f4")
+    return (np.exp(-0.5 * ((x - 400) / 5) ** 2) + np.exp(-0.5 * ((x - 520) / 5) ** 2) / 2).astype(
+        "f4"
+    )
 
 
 @given(st.integers(0, 999), st.integers(1, 500), st.integers(0, MAX_LAG))
@@ -49,7 +51,9 @@ def test_refinement_finds_a_known_shift(lag, error):
     excess, weight = shifted(two_lines(-lag), 0, 500), np.full(500, 25.0)
     best, sigma, height = np.empty((3, 1))
     start = ROW + round(lag) + error
-    kernels.refine_lags(batch_of(excess, weight), ROW, start, two_lines(), MAX_LAG, best, sigma, height)
+    kernels.refine_lags(
+        batch_of(excess, weight), ROW, start, two_lines(), MAX_LAG, best, sigma, height
+    )
     assert best[0] == pytest.approx(lag, abs=0.01)
     assert sigma[0] == pytest.approx((weight @ np.gradient(excess) ** 2) ** -0.5, rel=0.03)
 
@@ -65,5 +69,7 @@ def test_screening_ranks_the_right_line_first_and_counts_agreeing_peaks():
     )  # fmt: skip
     assert (lags[0, 0], votes[0, 0]) == (200, 2)
     assert sorted(lags[0]) == [-1, 80, 200, 320]
-    expected = [oracles.match(excess * weight, weight, shifted(two_lines(), at, 500)) for at in lags[0, :3]]
+    expected = [
+        oracles.match(excess * weight, weight, shifted(two_lines(), at, 500)) for at in lags[0, :3]
+    ]
     np.testing.assert_allclose(scores[0, :3], expected, rtol=1e-4)

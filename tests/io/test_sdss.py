@@ -74,6 +74,13 @@ def test_a_spec_file_of_sdss_v(mocks, tmp_path, catalogid):
     assert specfind.read(path).ids.tolist() == [(112360, 60000, BIG_ID, 5, 12.5, -3)]
 
 
+@pytest.mark.parametrize("column", ["OBJTYPE", "SOURCETYPE"])
+def test_a_sky_fibre_in_a_spec_file(mocks, tmp_path, column):
+    identity = {"PLATE": 266, "MJD": 51602, "FIBERID": 9, column: "SKY     "}
+    path = write_spec(tmp_path / "spec.fits", mocks[0], 0, identity=identity)
+    assert specfind.read(path).flags.tolist() == [Flag.SKY]
+
+
 def test_a_name_is_never_read_as_an_instruction(plate, tmp_path):
     path = shutil.copy(plate[0], tmp_path / "a[1] (copy) $HOME é.Z+2")
     assert len(specfind.read(path)) == 200
@@ -91,21 +98,26 @@ def test_a_spec_file_cut_anywhere_is_refused(mocks, tmp_path):
 
 
 def test_an_absurd_size_is_refused_before_it_is_allocated(plate, tmp_path):
-    content = plate[0].read_bytes().replace(b"=" + b"200".rjust(21), b"=" + b"900000000".rjust(21), 1)
+    content = (
+        plate[0].read_bytes().replace(b"=" + b"200".rjust(21), b"=" + b"900000000".rjust(21), 1)
+    )
     (tmp_path / "huge.fits").write_bytes(content)
     with pytest.raises(SpecfindError, match="over the limit"):
         specfind.read(tmp_path / "huge.fits")
 
 
 def test_the_quick_path_reads_what_fitsio_reads(data):
-    for path in (*(data / "sdss-formats").glob("spec-*"), *sorted(data.glob("plate7102/spectra/*"))[:2]):
+    for path in (
+        *(data / "sdss-formats").glob("spec-*"),
+        *sorted(data.glob("plate7102/spectra/*"))[:2],
+    ):
         spectra, coadd, row = specfind.read(path), fitsio.read(path, 1), fitsio.read(path, 2)[0]
         assert np.array_equal(spectra.flux[0], coadd["flux"])
         np.testing.assert_allclose(np.log10(spectra.wave), coadd["loglam"], rtol=1e-12)
         names = ("PLATE", "MJD", "FIBERID", "PLUG_RA", "PLUG_DEC")
         assert spectra.ids[0].tolist() == tuple(row[name] for name in names)
         with open_fits(path) as file:
-            assert file.single_row(2, ("OBJTYPE", "ABSENT")) == {"OBJTYPE": row["OBJTYPE"].strip()}
+            assert file.single_row(2, ("RUN2D", "ABSENT")) == {"RUN2D": row["RUN2D"].strip()}
 
 
 def test_spspec_agrees_with_the_same_object_as_a_spec_file(data, squeze):

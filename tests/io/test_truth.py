@@ -50,7 +50,12 @@ def test_tables_that_astropy_writes(tmp_path, name):
 @pytest.mark.parametrize("confidence", ["Z_CONF_PERSON", "Z_CONF"])
 def test_a_superset_gives_only_secure_visual_labels(tmp_path, confidence):
     table = {name: IDS[name] for name in IDS.dtype.names}
-    table |= {"CLASS_PERSON": [30, 3, 0], confidence: [3, 2, -1], "Z_VI": [2.5, 1, -1], "Z": [9] * 3}
+    table |= {
+        "CLASS_PERSON": [30, 3, 0],
+        confidence: [3, 2, -1],
+        "Z_VI": [2.5, 1, -1],
+        "Z": [9] * 3,
+    }
     match = matched(tmp_path / "t.fits", table | {"ZWARNING": [4, 0, 0]})
     assert match.labels["KIND"].tolist() == [Kind.BAL_QUASAR, Kind.UNKNOWN, Kind.UNKNOWN]
     assert (match.labels["Z"][0], match.counts["insecure"]) == (2.5, 2)

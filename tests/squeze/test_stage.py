@@ -38,7 +38,9 @@ def test_threads_batches_and_order_change_nothing(either, mocks):
 
 def test_padding_changes_nothing(either, mocks):
     spectra, cut = mocks[0][:40], slice(403, 4100)
-    bare = Spectra(spectra.wave[cut], spectra.flux[:, cut], spectra.ivar[:, cut], first=0, last=3696)
+    bare = Spectra(
+        spectra.wave[cut], spectra.flux[:, cut], spectra.ivar[:, cut], first=0, last=3696
+    )
     padded = Spectra(spectra.wave, spectra.flux, spectra.ivar, first=403, last=4099)
     assert_same(either.run(padded), either.run(bare))
 
@@ -57,7 +59,9 @@ def test_any_dtype_or_layout_is_taken_and_left_alone(either, mocks):
 def test_the_flux_unit_does_not_matter(squeze, mocks, unit, dtype):
     spectra = mocks[0]
     flux, ivar = spectra.flux.astype("f8") * unit, spectra.ivar.astype("f8") / unit**2
-    scaled = squeze.run(Spectra(spectra.wave, flux.astype(dtype), ivar.astype(dtype), flags=spectra.flags))
+    scaled = squeze.run(
+        Spectra(spectra.wave, flux.astype(dtype), ivar.astype(dtype), flags=spectra.flags)
+    )
     expected = squeze.run(spectra)
     assert np.array_equal(scaled["IS_QSO"], expected["IS_QSO"])
     np.testing.assert_allclose(scaled["Z"], expected["Z"], atol=1e-5)
@@ -69,9 +73,14 @@ def test_masked_and_non_finite_pixels_count_for_nothing(squeze, quasars):
     bad = np.random.default_rng(1).random(spectra.flux.shape) < 0.05
     masked = np.where(bad, 0, spectra.ivar)
     expected = squeze.run(Spectra(spectra.wave, spectra.flux, masked))
-    assert_same(squeze.run(Spectra(spectra.wave, np.where(bad, 1e30, spectra.flux), masked)), expected)
+    assert_same(
+        squeze.run(Spectra(spectra.wave, np.where(bad, 1e30, spectra.flux), masked)), expected
+    )
     expected["FLAGS"] |= Flag.BAD_PIXELS
-    for flux, ivar in ((np.where(bad, np.nan, spectra.flux), spectra.ivar), (spectra.flux, masked - bad)):
+    for flux, ivar in (
+        (np.where(bad, np.nan, spectra.flux), spectra.ivar),
+        (spectra.flux, masked - bad),
+    ):
         assert_same(squeze.run(Spectra(spectra.wave, flux, ivar)), expected)
 
 
@@ -108,7 +117,10 @@ def test_another_grid_gives_the_same_redshifts(squeze, quasars, step):
     spectra, wave = quasars[0], np.arange(3600, 9800, step)
     nearest = np.searchsorted(np.sqrt(spectra.wave[1:] * spectra.wave[:-1]), wave)
     ivar = spectra.ivar[:, nearest] * (step / np.gradient(spectra.wave)[nearest]).clip(max=1)
-    result, expected = squeze.run(Spectra(wave, spectra.flux[:, nearest], ivar)), squeze.run(spectra)
+    result, expected = (
+        squeze.run(Spectra(wave, spectra.flux[:, nearest], ivar)),
+        squeze.run(spectra),
+    )
     offsets = velocity_offset(result["Z"], expected["Z"])
     assert result["IS_QSO"].mean() > 0.97
     assert abs(np.median(offsets)) < 30 and np.median(np.abs(offsets)) < 100

@@ -1,0 +1,78 @@
+"""The shipped model on real spectra that took no part in making it."""
+
+import numpy as np
+import pytest
+
+import specfind
+from specfind import Spectra
+from specfind.io.truth import Truth
+from specfind.squeze.scoring import evaluate
+
+
+@pytest.fixture(scope="module")
+def valid(data):
+    truth = Truth.read(sorted(data.glob("valid/spZbest*")))
+    spectra = specfind.read(data / "valid")
+    return spectra, truth.match(spectra.ids).labels
+
+
+@pytest.fixture(scope="module")
+def plate7102(data):
+    truth = Truth.read([data / "plate7102/superset_dr12q_7102.fits.gz"])
+    spectra = specfind.read(data / "plate7102/spectra")
+    return spectra, truth.match(spectra.ids).labels
+
+
+def scores(stage, *samples):
+    result = np.concatenate([stage.run(spectra) for spectra, _ in samples])
+    labels = np.concatenate([labels for _, labels in samples])
+    return evaluate(result, labels["KIND"], labels["Z"])
+
+
+def noisier(spectra):
+    sigma = np.where(spectra.ivar > 0, spectra.ivar, np.inf) ** -0.5
+    noise = np.sqrt(3) * sigma * np.random.default_rng(0).standard_normal(sigma.shape)
+    return spectra.wave, spectra.flux + noise, spectra.ivar / 4
+
+
+def coarser(spectra):
+    def sums(values):  # from pixel 2, so that the new pixels straddle the stage's bins
+        values = values[..., 2 : 2 + (len(spectra.wave) - 2) // 4 * 4]
+        return values.reshape(*values.shape[:-1], -1, 4).sum(axis=-1)
+
+    ivar = sums(spectra.ivar)
+    return sums(spectra.wave) / 4, sums(spectra.flux * spectra.ivar) / ivar.clip(1e-30), ivar
+
+
+def shorter(spectra):
+    kept = (spectra.wave >= 3700) & (spectra.wave <= 7000)
+    return spectra.wave[kept], spectra.flux[:, kept], spectra.ivar[:, kept]
+
+
+def test_purity_and_completeness(squeze, valid, plate7102):
+    both = scores(squeze, valid, plate7102)
+    assert both["completeness"]["of"] == 203
+    assert both["purity"]["value"] >= 0.99 and both["completeness"]["value"] >= 0.99
+    distant = [it["completeness"] for it in both["by_redshift"] if it["from"] >= 3]
+    assert sum(it["of"] for it in distant) == 18 and sum(it["count"] for it in distant) >= 17
+
+
+def test_redshifts_their_errors_and_bals(squeze, valid, plate7102):
+    pipeline, visual = scores(squeze, valid), scores(squeze, plate7102)
+    assert pipeline["velocity_offsets"]["Z"]["nmad"] <= 150
+    assert abs(pipeline["velocity_offsets"]["Z"]["median"]) < 100
+    assert 0.7 < pipeline["offsets_over_zerr"]["nmad"] < 1.5
+    assert visual["velocity_offsets"]["Z"]["nmad"] <= 350
+    assert visual["bal_auc"] > 0.85
+
+
+@pytest.mark.parametrize("degrade", [noisier, coarser, shorter])
+def test_degraded_spectra(squeze, valid, degrade):
+    spectra, labels = valid
+    degraded = scores(squeze, (Spectra(*degrade(spectra), flags=spectra.flags), labels))
+    assert degraded["purity"]["value"] > 0.97 and degraded["completeness"]["value"] > 0.90
+
+
+def test_the_shipped_model_was_calibrated_in_cross_validation(squeze):
+    for third in squeze.model.card["cross_validation"]["labelled"]["calibration"]:
+        assert abs(third["right"]["value"] - third["mean_prob"]) <= 0.15
