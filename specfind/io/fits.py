@@ -72,12 +72,15 @@ class FitsFile:
         content = self.fits.read_raw()
         start = self.hdu(number - 1)._info["data_end"]
         end = re.compile(rb"END {77}").search(content, start)
-        cards = content[start : end.start() if end else start]
+        text = content[start : end.start() if end else start]
+        cards = {
+            text[at : at + 8]: text[at + 9 : at + 80] for at in range(0, len(text), CARD_BYTES)
+        }
         if _card_value(cards, b"NAXIS2") != b"1":
             return {}
         cells = {}
         wanted = rb"TTYPE(\d+) *= +'((?i:%b)) *'" % "|".join(names).encode()
-        for column, name in re.findall(wanted, cards):
+        for column, name in re.findall(wanted, text):
             form = re.fullmatch(rb"(\d*)A|1?([BIJKED])", _card_value(cards, b"TFORM" + column))
             if form is None:
                 continue
@@ -98,9 +101,8 @@ class FitsFile:
             return None
 
 
-def _card_value(cards: bytes, keyword: bytes) -> bytes:
-    start = cards.find(keyword.ljust(8) + b"=")
-    return cards[start + 9 : start + CARD_BYTES].split(b"/")[0].strip(b" '") if start >= 0 else b""
+def _card_value(cards: dict[bytes, bytes], keyword: bytes) -> bytes:
+    return cards.get(keyword.ljust(8), b"").split(b"/")[0].strip(b" '")
 
 
 def has_fits_suffix(path: Path) -> bool:

@@ -224,7 +224,9 @@ def _scored(model: Model, examples: Examples) -> Examples:
 
 
 def _calibrated_finds(scored: Examples, exclusive: bool, slope: float, intercept: float) -> Finds:
-    probabilities = calibrated(scored.features, scored.rows if exclusive else None, slope, intercept)
+    probabilities = calibrated(
+        scored.features, scored.rows if exclusive else None, slope, intercept
+    )
     return finds_of(scored, probabilities, CALIBRATED_THRESHOLD)
 
 

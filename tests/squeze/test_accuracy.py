@@ -1,5 +1,7 @@
 """The shipped model on real spectra that took no part in making it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -29,9 +31,9 @@ def scores(stage, *samples):
     return evaluate(result, labels["KIND"], labels["Z"])
 
 
-def noisier(spectra):
+def noisier(spectra, seed):
     sigma = np.where(spectra.ivar > 0, spectra.ivar, np.inf) ** -0.5
-    noise = np.sqrt(3) * sigma * np.random.default_rng(0).standard_normal(sigma.shape)
+    noise = np.sqrt(3) * sigma * np.random.default_rng(seed).standard_normal(sigma.shape)
     return spectra.wave, spectra.flux + noise, spectra.ivar / 4
 
 
@@ -66,13 +68,20 @@ def test_redshifts_their_errors_and_bals(squeze, valid, plate7102):
     assert visual["bal_auc"] > 0.85
 
 
-@pytest.mark.parametrize("degrade", [noisier, coarser, shorter])
-def test_degraded_spectra(squeze, valid, degrade):
+@pytest.mark.parametrize(
+    "versions",
+    [[partial(noisier, seed=seed) for seed in range(20)], [coarser], [shorter]],
+    ids=["noisier", "coarser", "shorter"],
+)
+def test_degraded_spectra(squeze, valid, versions):
     spectra, labels = valid
-    degraded = scores(squeze, (Spectra(*degrade(spectra), flags=spectra.flags), labels))
+    samples = [(Spectra(*degrade(spectra), flags=spectra.flags), labels) for degrade in versions]
+    degraded = scores(squeze, *samples)
     assert degraded["purity"]["value"] > 0.97 and degraded["completeness"]["value"] > 0.90
 
 
 def test_the_shipped_model_was_calibrated_in_cross_validation(squeze):
-    for third in squeze.model.card["cross_validation"]["labelled"]["calibration"]:
+    """Hardly any untouched spectrum is doubtful, so the middle third rests on the varied ones."""
+    held_out = squeze.model.card["cross_validation"]
+    for third in (*held_out["labelled"]["calibration"][::2], *held_out["varied"]["calibration"]):
         assert abs(third["right"]["value"] - third["mean_prob"]) <= 0.15
