@@ -1,18 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed
+# `make test EXTRAS=dev,train` also tests the training of networks, which needs TensorFlow.
+EXTRAS ?= dev
+INSTALLED := $(VENV)/.installed-$(EXTRAS)
 # Labelled SDSS plates with their spZbest files; see specfind/models/README.md.
 TRAINING ?= ../shared/data/train
+STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits)
 LABELLED = $(TRAINING) --truth $(wildcard $(TRAINING)/spZbest-*) --group-by SRC_PLATE --overwrite
 
-.PHONY: install demo test lint bench models
+.PHONY: install demo test lint bench squeze-models gasnet-model
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py $(wildcard ext/*)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@
 
 demo: install
@@ -29,6 +32,10 @@ lint: install
 bench: install
 	$(BIN)/pytest benchmarks -q --benchmark-quiet
 
-models: install
+squeze-models: install
 	$(BIN)/specfind train squeze $(LABELLED) -o specfind/models/squeze.npz
 	$(BIN)/specfind train squeze $(LABELLED) --paper --trees 200 -o specfind/models/squeze-paper.npz
+
+gasnet-model:
+	$(MAKE) install EXTRAS=dev,train
+	$(BIN)/specfind train gasnet $(LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz

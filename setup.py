@@ -9,7 +9,7 @@ FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
 # Lets sums vectorise. Unlike -ffast-math it keeps NaN and changes nothing outside the module.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
 # The others must round as written: upstream's window edges fall exactly on pixels.
-MODULES_OF_LONG_SUMS = {"continuum", "templates"}
+MODULES_OF_LONG_SUMS = {"continuum", "sources", "templates"}
 
 extensions = [
     Extension(

@@ -49,7 +49,7 @@ cdef cloned sum_bins(
 
 
 cdef cloned store_bins(
-    const double* sums, Py_ssize_t bins, float* flux, float* ivar, int* used
+    const double* sums, Py_ssize_t bins, float* flux, float* ivar, double* noise, int* used
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef int count = 0
@@ -67,7 +67,7 @@ cdef cloned store_bins(
         ivar[j] = <float>(sums[2 * j] * inverse) if fabs(value) < LARGEST_FLUX else 0
         flux[j] = <float>value if ivar[j] > 0 else 0
         count += ivar[j] > 0
-    used[0] = count
+    used[0], noise[0] = count, sqrt(inverse)
 
 
 def rebin(
@@ -80,6 +80,7 @@ def rebin(
     const double[:, ::1] shares,  # in: (fours, 4), the fraction of each pixel that lies in it
     float[:, ::1] binned_flux,  # out: (rows, bins), in units of the row's smallest binned noise
     float[:, ::1] binned_ivar,  # out
+    double[::1] noise,  # out: that unit
     int[::1] first_bin,  # out: the first bin with data
     int[::1] last_bin,  # out: the last one, or first_bin - 1
     int[::1] used_bins,  # out: how many bins have data
@@ -101,7 +102,10 @@ def rebin(
             )
             memset(&sums[0], 0, 2 * bins * sizeof(double))
             sum_bins(&pairs[0], &starts[0], &targets[0], &shares[0, 0], starts.shape[0], &sums[0])
-            store_bins(&sums[0], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &used_bins[row])
+            store_bins(
+                &sums[0], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &noise[row],
+                &used_bins[row],
+            )
             low, high = 0, bins - 1
             while high >= 0 and binned_ivar[row, high] == 0:
                 high -= 1

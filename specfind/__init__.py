@@ -1,4 +1,4 @@
-"""Find quasars in optical survey spectra.
+"""Find quasars and strong gravitational lenses in optical survey spectra.
 
 spectra = specfind.read("spPlate-1234-56789.fits")
 result = specfind.stage("squeze").run(spectra)

@@ -16,6 +16,8 @@ class Flag(IntFlag):
     SKY_LINE = 1 << 9
     EDGE = 1 << 10
     NO_CATALOGUE = 1 << 11
+    NOT_GALAXY = 1 << 12
+    GALAXY_LINE = 1 << 13
 
 
 NOT_SEARCHED = Flag.SKY | Flag.UNPLUGGED | Flag.NO_DATA | Flag.TOO_SHORT

@@ -1,4 +1,4 @@
-"""Rebinning from any wavelength grid to the working grid, which is uniform in velocity."""
+"""Rebinning from any wavelength grid to a working grid, which is uniform in velocity."""
 
 from dataclasses import dataclass
 
@@ -15,29 +15,30 @@ EMPTY_BINS = 16  # after the last pixel, so that kernels can work in whole vecto
 SHARE_STEPS = 64  # rounding shares to this hides float32 jitter in a survey's wavelengths
 
 
-def bin_position(wave: ArrayLike) -> np.ndarray:
-    """Where a wavelength lies, in bins. Bin k spans k to k + 1: four whole SDSS pixels."""
-    return (np.log10(wave) + SDSS_STEP / 2) / BIN_STEP
+def bin_position(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    """Where a wavelength lies, in bins. Bin k spans k to k + 1, and holds whole SDSS pixels."""
+    return (np.log10(wave) + SDSS_STEP / 2) / step
 
 
-def bin_of(wave: ArrayLike) -> np.ndarray:
-    return np.floor(bin_position(wave)).astype(np.int32)
+def bin_of(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    return np.floor(bin_position(wave, step)).astype(np.int32)
 
 
-def bin_wave(bins: ArrayLike) -> np.ndarray:
-    return 10 ** ((np.asarray(bins) + 0.5) * BIN_STEP - SDSS_STEP / 2)
+def bin_wave(bins: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    return 10 ** ((np.asarray(bins) + 0.5) * step - SDSS_STEP / 2)
 
 
-def lag_of(z: ArrayLike) -> np.ndarray:
+def lag_of(z: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
     """A redshift as a shift, in bins."""
-    return np.log10(1 + np.asarray(z, np.float64)) / BIN_STEP
+    return np.log10(1 + np.asarray(z, np.float64)) / step
 
 
-def redshift_of(lag: ArrayLike) -> np.ndarray:
-    return 10 ** (np.asarray(lag) * BIN_STEP) - 1
+def redshift_of(lag: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    return 10 ** (np.asarray(lag) * step) - 1
 
 
-OPTICAL_BINS = (int(bin_of(OPTICAL[0])), int(bin_of(OPTICAL[1])) + 1)
+def optical_bins(step: float) -> tuple[int, int]:
+    return int(bin_of(OPTICAL[0], step)), int(bin_of(OPTICAL[1], step)) + 1
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Binned:
     origin: int  # the bin in column 0
     flux: np.ndarray
     ivar: np.ndarray
+    noise: np.ndarray  # that unit, in the caller's
     first: np.ndarray
     last: np.ndarray
     used_bins: np.ndarray
@@ -56,12 +58,14 @@ class Binned:
 class Rebinner:
     """The overlaps of one grid's pixels with the bins, worked out once for all its spectra."""
 
-    def __init__(self, wave: np.ndarray, ignored: np.ndarray | None = None) -> None:
-        low, high = _pixel_edges(bin_position(wave))
-        self.origin = max(int(low[0]), OPTICAL_BINS[0])
-        stop = min(int(high[-1]) + 1, OPTICAL_BINS[1])
+    def __init__(
+        self, wave: np.ndarray, ignored: np.ndarray | None = None, step: float = BIN_STEP
+    ) -> None:
+        low, high = _pixel_edges(bin_position(wave, step))
+        self.origin = max(int(low[0]), optical_bins(step)[0])
+        stop = min(int(high[-1]) + 1, optical_bins(step)[1])
         bins = np.arange(self.origin, stop + EMPTY_BINS)
-        self.wave = bin_wave(bins)
+        self.wave = bin_wave(bins, step)
         sliver = (high - low) / (2 * SHARE_STEPS)
         starts = np.searchsorted(high - sliver, bins, side="right")
         counts = np.searchsorted(low + sliver, bins + 1) - starts
@@ -85,11 +89,12 @@ class Rebinner:
     def __call__(self, spectra: Spectra) -> Binned:
         flux, ivar = np.empty((2, len(spectra), len(self.wave)), np.float32)
         counts = np.empty((4, len(spectra)), np.int32)
+        noise = np.empty(len(spectra))
         rebin(
             spectra.flux, spectra.ivar, spectra.first, spectra.last,
-            self._starts, self._targets, self._shares, flux, ivar, *counts,
+            self._starts, self._targets, self._shares, flux, ivar, noise, *counts,
         )  # fmt: skip
-        return Binned(self.origin, flux, ivar, *counts)
+        return Binned(self.origin, flux, ivar, noise, *counts)
 
 
 def _pixel_edges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

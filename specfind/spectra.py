@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from specfind.errors import InputError
-from specfind.tables import make_table, stack_tables
+from specfind.tables import make_table, side_by_side, stack_tables
 
 MAX_PIXELS = 1_000_000
 OPTICAL = (3000.0, 12_000.0)  # Angstrom
@@ -66,6 +66,12 @@ class Spectra:
         for name in ("flux", "ivar", "ids", "flags", "first", "last"):
             setattr(part, name, np.ascontiguousarray(getattr(self, name)[index]))
         return part
+
+    def with_columns(self, columns: np.ndarray) -> "Spectra":
+        """The same spectra, with a structured array's columns added to `ids`."""
+        extended = copy.copy(self)
+        extended.ids = side_by_side(self.ids, columns)
+        return extended
 
 
 def merged_grid(wave: np.ndarray, other: np.ndarray) -> np.ndarray | None:

@@ -1,16 +1,15 @@
 """The stage contract, and how stages are found."""
 
 import inspect
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from specfind.errors import ConfigError
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from specfind.spectra import Spectra
+from specfind.spectra import Spectra
 
 STAGE_GROUP = "specfind.stages"
 READER_GROUP = "specfind.readers"
@@ -22,12 +21,12 @@ class Stage(Protocol):
     #: False if the survey's pixel masks should be left out of `ivar`.
     wants_masks: bool
     #: Columns that it needs in `Spectra.ids`, which `--catalogue` supplies.
-    catalogue_columns: list[str]
+    catalogue_columns: Sequence[str]
 
     def settings(self) -> dict[str, str | float | bool]:
         """Whatever decides the results, as FITS header keywords."""
 
-    def run(self, spectra: "Spectra") -> "np.ndarray":
+    def run(self, spectra: Spectra) -> np.ndarray:
         """A structured array with a row per spectrum. Opens no file and prints nothing."""
 
 
@@ -49,3 +48,14 @@ def stage(name: str, **options: Any) -> Any:
         known = ", ".join(signature.parameters)
         raise ConfigError(f"stage '{name}' {error}; its options are {known}") from None
     return factory(**options)
+
+
+def checked_threshold(threshold: float) -> float:
+    if not 0 <= threshold <= 1:
+        raise ConfigError(f"threshold must be from 0 to 1, not {threshold}")
+    return float(threshold)
+
+
+def check_spectra(spectra: object) -> None:
+    if not isinstance(spectra, Spectra):
+        raise ConfigError(f"run takes a specfind.Spectra, not {type(spectra).__name__}")

@@ -30,3 +30,12 @@ def area_under_roc(positives: np.ndarray, negatives: np.ndarray) -> float:
         ordered, positives, "right"
     )
     return float(below.mean() / (2 * len(negatives)))
+
+
+def folds_of(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each spectrum's fold. A group stays together, unless there are too few groups."""
+    _, groups = np.unique(labels["GROUP"], return_inverse=True)
+    if groups.max() + 1 < 3 * count:
+        order = np.lexsort((rng.random(len(labels)), labels["KIND"]))
+        return np.argsort(order) % count
+    return rng.permutation(groups.max() + 1)[groups] % count

@@ -25,10 +25,12 @@ def thread_count(requested: int | None = None) -> int:
     return min(cores or 1, int(limit)) if limit.isdecimal() and int(limit) else cores or 1
 
 
-def map_chunks(work: Callable[[slice], T], rows: int, threads: int) -> list[T]:
+def map_chunks(
+    work: Callable[[slice], T], rows: int, threads: int, most: int = CHUNK_ROWS
+) -> list[T]:
     """Call `work` on even slices of the rows, in order. Kernels release the GIL."""
     threads = max(1, min(threads, rows // FEWEST_ROWS_PER_THREAD))
-    count = threads * max(1, -(-rows // (CHUNK_ROWS * threads)))
+    count = threads * max(1, -(-rows // (most * threads)))
     chunks = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
     if threads == 1:
         return [work(chunk) for chunk in chunks]

@@ -40,6 +40,11 @@ def squeze():
     return specfind.stage("squeze", threads=1)
 
 
+@pytest.fixture(scope="session")
+def gasnet():
+    return specfind.stage("gasnet", threads=1)
+
+
 @dataclass
 class Call:
     status: int

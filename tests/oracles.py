@@ -85,6 +85,12 @@ def match(weighted_excess, weight, template):
     return weighted_excess @ template / np.sqrt(weight @ template**2 + 1)
 
 
+def line_snr(pull, depth, profile):
+    """A matched filter at every pixel, before any rescaling."""
+    overlap = np.correlate(np.pad(pull * depth, len(profile) // 2), profile)
+    return overlap / np.sqrt(np.correlate(np.pad(depth**2, len(profile) // 2), profile**2) + 1e-12)
+
+
 def basis_fit(weighted_excess, weight, basis, mean):
     """Twice the log evidence, then the amounts."""
     basis = basis.astype(float)

@@ -15,7 +15,7 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def make_parser() -> Parser:
     parser = Parser(
         prog="specfind",
-        description="Find quasars in optical survey spectra.",
+        description="Find quasars and strong gravitational lenses in optical survey spectra.",
         epilog=examples(
             "specfind demo",
             "specfind run spPlate-1234-56789.fits",

@@ -83,14 +83,9 @@ def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=number(int, 0, 2**30 - 1), default=0, help="(default: 0)")
 
 
-def add_search_options(parser: Parser) -> None:
+def add_inputs(parser: Parser) -> None:
     """For every command that reads spectra."""
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help=INPUT_HELP)
-    parser.add_argument("--paper", action="store_true", help="upstream SQUEzE's exact definitions")
-    parser.add_argument(
-        "--sky-mask", type=Path, metavar="FILE", help="wavelengths to ignore, one on each line"
-    )
-    add_files(parser, "--catalogue", "tables of the catalogue columns that a model takes as inputs")
     parser.add_argument(
         "--threads",
         type=number(int, 1, 4096),
@@ -98,6 +93,19 @@ def add_search_options(parser: Parser) -> None:
         help="cores to use (default: all allowed)",
     )
     add_overwrite(parser)
+
+
+def add_search_options(parser: Parser) -> None:
+    """For every command that searches spectra for quasars."""
+    add_inputs(parser)
+    parser.add_argument("--paper", action="store_true", help="upstream SQUEzE's exact definitions")
+    parser.add_argument(
+        "--sky-mask",
+        type=Path,
+        metavar="FILE",
+        help="wavelengths for squeze to ignore, one on each line",
+    )
+    add_files(parser, "--catalogue", "tables of the catalogue columns that a model takes as inputs")
 
 
 def add_line_options(parser: Parser) -> None:
@@ -110,8 +118,9 @@ def add_line_options(parser: Parser) -> None:
 def files_read(arguments: Arguments) -> list[Path]:
     """Those named by options, which an output must not replace."""
     given = vars(arguments)
-    single = [given.get(name) for name in ("model", "sky_mask", "lines")]
-    return [*filter(None, single), *given.get("truth", []), *given.get("catalogue", [])]
+    single = [given.get(name) for name in ("model", "lens_model", "sky_mask", "lines")]
+    several = [given.get(name, []) for name in ("truth", "catalogue", "redshifts", "stacks")]
+    return [*filter(None, single), *(path for paths in several for path in paths)]
 
 
 def checked_output(arguments: Arguments, path: Path) -> None:

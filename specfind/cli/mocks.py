@@ -7,8 +7,6 @@ from specfind.cli import common
 from specfind.cli.common import Arguments
 from specfind.errors import ConfigError
 
-DEMO_ROWS = 12
-
 
 def add_commands(commands: Any) -> None:
     parser = common.add_command(
@@ -41,7 +39,7 @@ def add_commands(commands: Any) -> None:
 
 
 def simulate(arguments: Arguments) -> None:
-    """Write a mock plate of quasars, stars, galaxies and sky, and its truth table."""
+    """Write a mock plate of quasars, stars, galaxies, lenses and sky, and its truth table."""
     if arguments.quasar_z and arguments.quasar_z[0] > arguments.quasar_z[1]:
         raise ConfigError("--quasar-z takes the lower redshift first")
     from specfind.pipeline.mock_files import simulate_plate
@@ -53,43 +51,8 @@ def simulate(arguments: Arguments) -> None:
 
 
 def demo(arguments: Arguments) -> None:
-    """Simulate a plate, find its quasars, and compare them with the truth."""
-    from tempfile import TemporaryDirectory
-    from time import perf_counter
+    """Simulate a plate, find its quasars and lenses, and compare them with the truth."""
+    from specfind.pipeline.demo import run_demo
 
-    import specfind
-    from specfind.constants import Kind
-    from specfind.io.truth import Truth
-    from specfind.pipeline.mock_files import simulate_plate
-    from specfind.report import scores, summary
-    from specfind.squeze.scoring import evaluate
-
-    common.note("simulating a plate of 1,000 mock spectra")
-    with TemporaryDirectory() as directory:
-        plate = Path(directory) / "mock.fits"
-        truth = Truth.read([simulate_plate(plate, 1000, arguments.seed, overwrite=False)])
-        spectra = specfind.read(plate)
-    stage = specfind.stage("squeze")
-    start = perf_counter()
-    result = stage.run(spectra)
-    elapsed = perf_counter() - start
-
-    labels = truth.match(spectra.ids).labels
-    rows = [
-        [str(fiber), Kind(label["KIND"]).name.lower(), f"{label['Z']:.4f}", summary.verdict(row)]
-        for fiber, label, row in zip(
-            spectra.ids["FIBERID"], labels, result[:DEMO_ROWS], strict=False
-        )
-    ]
-    scored = evaluate(result, labels["KIND"], labels["Z"])
-    common.show(
-        [
-            *scores.table(["fibre", "truth", "true z", "found"], rows),
-            "",
-            f"{result['IS_QSO'].sum()} quasars found in 1,000 spectra, in {1e3 * elapsed:.0f} ms",
-            *scores.headline(scored),
-            *scores.redshift_line(scored),
-            "",
-            "These are mocks. Now try your own: specfind run spPlate-1234-56789.fits",
-        ]
-    )
+    common.note("simulating a plate of mock spectra")
+    common.show(run_demo(arguments.seed))

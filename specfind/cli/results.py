@@ -1,4 +1,4 @@
-"""specfind evaluate and merge."""
+"""specfind evaluate, merge and lenses."""
 
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,19 @@ def add_commands(commands: Any) -> None:
         "--quasars-only", action="store_true", help="keep only the rows with IS_QSO"
     )
 
+    parser = common.add_command(
+        commands,
+        "lenses",
+        lenses,
+        "specfind lenses results/ -o lenses.fits",
+        "specfind lenses results/ --redshifts spZbest-*.fits -o lenses.csv",
+    )
+    _add_shared(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT", required=True, help="FITS, or .csv"
+    )
+    common.add_files(parser, "--redshifts", "spZbest or redrock files, for the column Z_PIPELINE")
+
 
 def _add_shared(parser: common.Parser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="RESULT", help=common.INPUT_HELP)
@@ -46,28 +59,57 @@ def evaluate(arguments: Arguments) -> None:
     from specfind.io.products import read_products
     from specfind.io.truth import Truth
     from specfind.pipeline.evaluate import score_products
-    from specfind.report.scores import full_report
+    from specfind.report import lens_scores, quasar_scores
 
     common.check_json(arguments)
     products, truth = read_products(arguments.inputs), Truth.read(arguments.truth)
     scores, notes = score_products(products, truth, arguments.allow_mixed)
     for line in notes:
         common.note(line)
-    common.report(arguments, scores, full_report(scores))
+    lines = []
+    for stage, title, words in (
+        ("squeze", "Quasars", quasar_scores),
+        ("gasnet", "Lenses", lens_scores),
+    ):
+        if stage in scores:
+            lines += ["", f"== {title} ==", *words.full_report(scores[stage])]
+    common.report(arguments, scores, lines[1:])
+
+
+def lenses(arguments: Arguments) -> None:
+    """Write the lens candidates of results as a ranked catalogue."""
+    from specfind.io.products import read_products
+    from specfind.io.truth import Truth
+    from specfind.pipeline.lens_catalogue import ranked_candidates, write_catalogue
+    from specfind.pipeline.merge import merged
+    from specfind.report.summary import counted
+
+    products = read_products(arguments.inputs)
+    _check_output(arguments, [path for path, _ in products])
+    product = merged(products, arguments.allow_mixed)
+    redshifts = Truth.read(arguments.redshifts) if arguments.redshifts else None
+    table = ranked_candidates(product, products[0][0], redshifts)
+    write_catalogue(arguments.output, table, product, arguments.overwrite)
+    common.show([f"Wrote {arguments.output}: {counted(len(table), 'lens candidate')}"])
+
+
+def _check_output(arguments: Arguments, results: list[Path]) -> None:
+    from specfind.files import check_destination
+    from specfind.io.inputs import listings_in
+
+    inputs = [*results, *listings_in(arguments.inputs), *common.files_read(arguments)]
+    check_destination(arguments.output, arguments.overwrite, inputs)
 
 
 def merge(arguments: Arguments) -> None:
     """Join results, or candidates files, into one catalogue."""
-    from specfind.files import check_destination
-    from specfind.io.inputs import listings_in
     from specfind.io.products import read_products, write_product
     from specfind.pipeline.merge import merged, repeated_spectra
     from specfind.pipeline.run import only_quasars
     from specfind.report.summary import counted
 
     products = read_products(arguments.inputs)
-    inputs = [*(path for path, _ in products), *listings_in(arguments.inputs)]
-    check_destination(arguments.output, arguments.overwrite, inputs)
+    _check_output(arguments, [path for path, _ in products])
     product = merged(products, arguments.allow_mixed)
     if arguments.quasars_only:
         product = only_quasars(product)

@@ -8,6 +8,11 @@ from specfind.cli import common
 from specfind.cli.common import Arguments
 from specfind.errors import ConfigError, first_line
 
+STAGE_OPTIONS = {
+    "squeze": ("model", "paper", "sky_mask", "threshold", "quasars_only"),
+    "gasnet": ("lens_model", "lens_threshold", "redshifts"),
+}
+
 
 def add_commands(commands: Any) -> None:
     parser = common.add_command(
@@ -22,9 +27,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--stages",
         type=common.names(str),
-        default=["squeze"],
+        default=["squeze", "gasnet"],
         metavar="A,B",
-        help="(default: squeze)",
+        help="(default: squeze,gasnet)",
     )
     parser.add_argument(
         "--threshold",
@@ -34,6 +39,18 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument(
         "--quasars-only", action="store_true", help="keep only the rows with IS_QSO"
+    )
+    parser.add_argument("--lens-model", type=Path, metavar="FILE", help="from `train gasnet`")
+    parser.add_argument(
+        "--lens-threshold",
+        type=common.number(float, 0, 1),
+        metavar="P",
+        help="a lens candidate has P_LENS above this (default: 0.95)",
+    )
+    common.add_files(
+        parser,
+        "--redshifts",
+        "spZbest or redrock files, for gasnet to take classes and redshifts from",
     )
 
     parser = common.add_command(
@@ -59,23 +76,27 @@ def _add_shared(parser: common.Parser, required: bool) -> None:
         help="one file for all inputs, or DIR/ for a file per plate",
     )
     parser.add_argument(
-        "--model", type=Path, metavar="FILE", help="a model of ours or of upstream's"
+        "--model", type=Path, metavar="FILE", help="from `train squeze`, or upstream's"
     )
     common.add_search_options(parser)
 
 
 def run(arguments: Arguments) -> int:
-    """Find quasars, and write a row for every spectrum."""
+    """Find quasars and lenses, and write a row for every spectrum."""
     from specfind.pipeline.run import StagesJob
 
-    squeze = _squeze_options(arguments, "threshold")
-    if "squeze" not in arguments.stages and (squeze or arguments.quasars_only):
-        option = next(iter(squeze), "quasars_only").replace("_", "-")
-        raise ConfigError(f"--{option} needs the squeze stage")
-    options = {name: squeze if name == "squeze" else {} for name in arguments.stages}
+    for name, owned in STAGE_OPTIONS.items():
+        if name not in arguments.stages and (given := _given(arguments, *owned)):
+            raise ConfigError(f"--{next(iter(given)).replace('_', '-')} needs the {name} stage")
+    lens = _given(arguments, "lens_model", "lens_threshold")
+    options = {
+        "squeze": _given(arguments, "model", "paper", "sky_mask", "threshold"),
+        "gasnet": {name.removeprefix("lens_"): value for name, value in lens.items()},
+    }
+    chosen = {name: options.get(name, {}) for name in arguments.stages}
+    tables = arguments.catalogue, arguments.redshifts
     return _run(
-        arguments,
-        lambda threads: StagesJob(options, arguments.catalogue, arguments.quasars_only, threads),
+        arguments, lambda threads: StagesJob(chosen, *tables, arguments.quasars_only, threads)
     )
 
 
@@ -86,7 +107,7 @@ def candidates(arguments: Arguments) -> int:
     from specfind.squeze.stage import SquezeStage
 
     def make_job(threads: int) -> CandidatesJob:
-        stage = SquezeStage(threads=threads, **_squeze_options(arguments))
+        stage = SquezeStage(threads=threads, **_given(arguments, "model", "paper", "sky_mask"))
         truth = Truth.read(arguments.truth) if arguments.truth else None
         lines = arguments.lines, arguments.trial_lines
         return CandidatesJob(stage, *lines, arguments.catalogue, truth, common.note)
@@ -109,11 +130,9 @@ def stages(arguments: Arguments) -> None:
             common.show([f"  {name:<12} {package:<16} {purpose}"])
 
 
-def _squeze_options(arguments: Arguments, *more: str) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in ("model", "paper", "sky_mask", *more)}
-    return {
-        name: value for name, value in given.items() if value is not None and value is not False
-    }
+def _given(arguments: Arguments, *names: str) -> dict[str, Any]:
+    values = {name: getattr(arguments, name) for name in names}
+    return {name: value for name, value in values.items() if value or isinstance(value, float)}
 
 
 def _run(arguments: Arguments, make_job: Callable[[int], Any]) -> int:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from specfind.squeze.examples import TrainingSet
     from specfind.squeze.training import TrainingOptions
 
+LENS_DEFAULTS = {"compact": (800_000, 8), "paper": (240_000, 30)}  # spectra and epochs
+
 
 def add_commands(commands: Any) -> None:
     stages = commands.add_parser(
@@ -33,6 +35,37 @@ def add_commands(commands: Any) -> None:
         metavar="N",
         help="of the cross-validation that calibrates PROB (default: 4; with --paper, 0)",
     )
+
+    parser = common.add_command(
+        stages,
+        "gasnet",
+        train_gasnet,
+        "specfind train gasnet plates/ --truth spZbest-*.fits -o lenses.npz",
+        "specfind train gasnet plates/ --truth spZbest-*.fits --arch paper -o paper.npz",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="MODEL", required=True)
+    common.add_inputs(parser)
+    common.add_files(parser, "--truth", "tables of classes and redshifts", required=True)
+    common.add_files(parser, "--stacks", "rest-frame galaxy spectra that supply the ultraviolet")
+    parser.add_argument(
+        "--arch",
+        choices=LENS_DEFAULTS,
+        default="compact",
+        help="ours (the default), or the paper's three",
+    )
+    parser.add_argument(
+        "--spectra",
+        type=common.number(int, 50, 5_000_000),
+        metavar="N",
+        help="how many to make (default: 800,000; for the paper's, 240,000)",
+    )
+    parser.add_argument(
+        "--epochs",
+        type=common.number(int, 1, 1000),
+        metavar="N",
+        help="(default: 8; for the paper's, 30)",
+    )
+    _add_split_options(parser)
 
     parser = common.add_command(
         commands,
@@ -82,7 +115,11 @@ def _add_shared(parser: common.Parser) -> None:
         metavar="A,B",
         help="catalogue columns to use as inputs, from --catalogue or else --truth",
     )
-    add(
+    _add_split_options(parser)
+
+
+def _add_split_options(parser: common.Parser) -> None:
+    parser.add_argument(
         "--group-by",
         type=str.upper,
         metavar="COLUMN",
@@ -98,7 +135,7 @@ def train_squeze(arguments: Arguments) -> None:
 
     from specfind.files import write_whole
     from specfind.progress import progress_bar
-    from specfind.report.scores import headline
+    from specfind.report.quasar_scores import headline
     from specfind.squeze.model_file import model_bytes
     from specfind.squeze.training import train
 
@@ -113,15 +150,47 @@ def train_squeze(arguments: Arguments) -> None:
     common.show([f"Wrote {arguments.output}"])
 
 
+def train_gasnet(arguments: Arguments) -> None:
+    """Train a lens finder from galaxies of known redshift, and any stars and quasars.
+
+    Needs the `train` extra. If it is interrupted, the same command carries on where it stopped.
+    """
+    common.checked_output(arguments, arguments.output)
+
+    from specfind.gasnet.training import TrainingOptions
+    from specfind.io.truth import Truth
+    from specfind.pipeline.lens_training import train_lens_finder
+    from specfind.report.lens_scores import headline
+    from specfind.threads import thread_count
+
+    spectra, epochs = LENS_DEFAULTS[arguments.arch]
+    model = train_lens_finder(
+        arguments.inputs,
+        Truth.read(arguments.truth, arguments.group_by),
+        arguments.stacks,
+        TrainingOptions(
+            arguments.arch, arguments.spectra or spectra, arguments.epochs or epochs, arguments.seed
+        ),
+        arguments.output,
+        overwrite=arguments.overwrite,
+        cores=thread_count(arguments.threads),
+        note=common.note,
+    )
+    scores = headline(model.card["held_out_scores"])
+    common.show(
+        ["With mock sources behind held-out galaxies:", *scores, f"Wrote {arguments.output}"]
+    )
+
+
 def convergence(arguments: Arguments) -> None:
     """Score quasar finders trained on more and more of the labelled spectra."""
     common.check_json(arguments)
     data, options, cores = _prepare(arguments)
 
+    from specfind.pipeline.evaluate import FORMAT_VERSION
     from specfind.progress import progress_bar
-    from specfind.report.scores import convergence_report
+    from specfind.report.quasar_scores import convergence_report
     from specfind.squeze import convergence as test
-    from specfind.squeze.scoring import FORMAT_VERSION
 
     with progress_bar("training", 2**test.SIZES - 1, "step") as progress:
         steps = test.convergence(data, options, cores, progress)

@@ -1,6 +1,5 @@
 """Catalogue columns, such as magnitudes, that a model takes beside the spectra."""
 
-import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from specfind.errors import InputError
 from specfind.io.joins import has_key, key_codes, key_for, read_identified
 from specfind.io.user_tables import Columns, reals
 from specfind.spectra import Spectra
-from specfind.tables import columns_of, make_table, side_by_side
+from specfind.tables import columns_of, make_table
 
 
 class Catalogue:
@@ -43,9 +42,7 @@ class Catalogue:
         return found
 
     def attached_to(self, spectra: Spectra) -> Spectra:
-        extended = copy.copy(spectra)
-        extended.ids = side_by_side(spectra.ids, self.values_for(spectra.ids))
-        return extended
+        return spectra.with_columns(self.values_for(spectra.ids))
 
 
 def _chosen(table: Columns, names: Sequence[str], path: Path) -> Columns:

@@ -4,34 +4,56 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from specfind.constants import QUASAR_KINDS
 from specfind.errors import InputError
-from specfind.io.products import Product
+from specfind.gasnet import scoring as lens_scoring
+from specfind.io.products import RESULT, Product
 from specfind.io.truth import Truth
 from specfind.pipeline.merge import merged
-from specfind.squeze.scoring import evaluate
+from specfind.squeze import scoring as quasar_scoring
+
+FORMAT_VERSION = 1
 
 
 def score_products(
     products: Sequence[tuple[Path, Product]], truth: Truth, allow_mixed: bool
 ) -> tuple[dict[str, Any], list[str]]:
-    """The scores, and notes on the rows that were left out."""
+    """The scores of each stage that the truth can judge, and notes on the rows left out."""
     for path, product in products:
-        if "SQUEZE" not in product.tables:
-            raise InputError(
-                f"{path}: has no SQUEZE table; evaluate takes what `specfind run` writes"
-            )
-        if product.settings["SQUEZE"].get("QSOONLY"):
-            raise InputError(
-                f"{path}: holds only the quasars found, so the missed ones cannot be counted"
-            )
+        if product.content != RESULT or not {"SQUEZE", "GASNET"} & set(product.tables):
+            raise InputError(f"{path}: has nothing to score; evaluate takes what `run` writes")
+        if any(settings.get("QSOONLY") for settings in product.settings.values()):
+            raise InputError(f"{path}: holds only the quasars found, so misses cannot be counted")
     product = merged(products, allow_mixed)
-    table = product.tables["SQUEZE"]
-    match = truth.match(table)
-    truth.require_both_classes(match)
-    labels = match.labels[match.known]
-    scores = evaluate(table[match.known], labels["KIND"].copy(), labels["Z"].copy())
-    return {
-        **scores,
-        "settings": product.settings["SQUEZE"],
+    match = truth.match(next(iter(product.tables.values())))
+    truth.require_labels(match)
+    scores = score_tables(product.tables, match.labels, match.known)
+    if not scores:
+        if "SQUEZE" in product.tables:
+            truth.require_both_classes(match)
+        raise InputError(f"{truth.name}: needs a column Z_SOURCE, to score lenses")
+    about = {
+        "format_version": FORMAT_VERSION,
+        "settings": product.settings,
         "matching": match.counts,
-    }, match.notes()
+    }
+    return {**about, **scores}, match.notes()
+
+
+def score_tables(
+    tables: dict[str, np.ndarray], labels: np.ndarray, known: np.ndarray
+) -> dict[str, Any]:
+    scores = {}
+    classed, lens_checked = known & labels["HAS_CLASS"], known & labels["HAS_SOURCE"]
+    kind = labels["KIND"][classed]
+    if "SQUEZE" in tables and 0 < np.isin(kind, QUASAR_KINDS).sum() < len(kind):
+        scores["squeze"] = quasar_scoring.evaluate(
+            tables["SQUEZE"][classed], kind, labels["Z"][classed]
+        )
+    if "GASNET" in tables and lens_checked.any():
+        scores["gasnet"] = lens_scoring.evaluate(
+            tables["GASNET"][lens_checked], labels[lens_checked]
+        )
+    return scores

@@ -8,8 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from specfind.errors import ConfigError, InputError, OutputError
+from specfind.io.catalogue import Catalogue
 from specfind.io.inputs import expand_all
 from specfind.io.products import RESULT, Product, Settings, inputs_table, write_product
+from specfind.io.truth import Truth, with_pipeline_answers
 from specfind.pipeline.destination import Destination, Guard
 from specfind.pipeline.workers import Piece, plan_tasks, run_tasks
 from specfind.progress import progress_bar
@@ -37,6 +39,7 @@ class StagesJob:
         self,
         options: dict[str, dict[str, Any]],
         catalogues: Sequence[Path],
+        redshifts: Sequence[Path],
         quasars_only: bool,
         threads: int,
     ) -> None:
@@ -48,9 +51,12 @@ class StagesJob:
         self.wants_masks = all(each.wants_masks for each in self._stages.values())
         columns = [name for each in self._stages.values() for name in each.catalogue_columns]
         self._attach = catalogue_joiner(catalogues, columns)
+        self._pipeline = Truth.read(redshifts) if redshifts else None
 
     def __call__(self, spectra: Spectra) -> Tables:
         spectra = self._attach(spectra)
+        if self._pipeline:
+            spectra = with_pipeline_answers(self._pipeline, spectra)
         return {
             name: side_by_side(spectra.ids, each.run(spectra))
             for name, each in self._stages.items()
@@ -60,6 +66,8 @@ class StagesJob:
         settings: dict[str, Settings] = {
             name: each.settings() for name, each in self._stages.items()
         }
+        if "GASNET" in settings:
+            settings["GASNET"]["ZGIVEN"] = self._pipeline is not None
         product = Product(RESULT, tables, settings, inputs)
         return only_quasars(product) if self._quasars_only else product
 
@@ -90,8 +98,6 @@ def catalogue_joiner(paths: Sequence[Path], columns: Sequence[str]) -> Callable[
         )
     if not paths:
         return unchanged
-    from specfind.io.catalogue import Catalogue
-
     return Catalogue(paths, columns).attached_to
 
 

@@ -16,21 +16,17 @@ from specfind.io.products import CANDIDATES, read_products
 from specfind.io.readers import reader_for
 from specfind.io.truth import Match, Truth
 from specfind.pipeline.candidates import SEARCH, TABLE
+from specfind.pipeline.labelled_spectra import read_all, with_labels
 from specfind.pipeline.line_table import chosen_recipe
 from specfind.pipeline.merge import merged
-from specfind.pipeline.run import unchanged
-from specfind.pipeline.workers import plan_tasks, run_tasks
-from specfind.progress import progress_bar
-from specfind.spectra import Spectra
 from specfind.squeze import lines
 from specfind.squeze.examples import LabelledCandidates, LabelledSpectra, TrainingSet
 from specfind.squeze.model import Finder
 from specfind.squeze.model_file import finder_from_bytes
 from specfind.squeze.sky_mask import load_sky_mask, sky_pixels
 from specfind.squeze.trials import Recipe
-from specfind.tables import columns_of, names_of, side_by_side, stack_tables
+from specfind.tables import columns_of, names_of, side_by_side
 
-MAX_SPECTRA = 200_000
 PAPER_RECIPE = Recipe(True, lines.PAPER_LINES, lines.PAPER_TRIAL_LINES)
 DEFAULT_RECIPE = Recipe(False, lines.DEFAULT_LINES, lines.DEFAULT_TRIAL_LINES)
 
@@ -61,13 +57,10 @@ def load_training_set(
         raise ConfigError("training from spectra needs --truth")
     truth, catalogue = Truth.read(files.truth, files.group_by), _catalogue(files, files.truth)
     sky_mask = load_sky_mask(files.sky_mask)
-    batches = _read_spectra(files, inputs, cores)
-    match = _checked(truth, stack_tables([batch.ids for batch in batches]), note)
-    known = np.split(match.known, np.cumsum([len(batch) for batch in batches[:-1]]))
-    batches = [batch[rows] for batch, rows in zip(batches, known, strict=True) if rows.any()]
-    for batch in batches:
-        batch.flags[:] = 0  # sky fibres are examples of noise
-        if sky_mask is not None:
+    batches, match = with_labels(read_all(inputs, not files.paper, cores), truth)
+    _check(truth, match, note)
+    if sky_mask is not None:
+        for batch in batches:
             batch.ivar[:, sky_pixels(batch.wave, sky_mask)] = 0
     if catalogue:
         batches = [catalogue.attached_to(batch) for batch in batches]
@@ -82,12 +75,10 @@ def _catalogue(files: TrainingFiles, otherwise: Sequence[Path]) -> Catalogue | N
     return Catalogue(paths, files.extra_columns) if files.extra_columns else None
 
 
-def _checked(truth: Truth, ids: np.ndarray, note: Callable[[str], None]) -> Match:
-    match = truth.match(ids)
+def _check(truth: Truth, match: Match, note: Callable[[str], None]) -> None:
     truth.require_both_classes(match)
     for line in match.notes():
         note(line)
-    return match
 
 
 def _holds_candidates(file: InputFile) -> bool | None:
@@ -98,27 +89,6 @@ def _holds_candidates(file: InputFile) -> bool | None:
         reader_for(fits)
         return False
     return None
-
-
-def _read_spectra(files: TrainingFiles, inputs: list[InputFile], cores: int) -> list[Spectra]:
-    tasks, batches, count = plan_tasks(inputs, cores), [], 0
-    with progress_bar("reading", len(inputs), "file") as progress:
-        for outcome in run_tasks(
-            tasks, unchanged, not files.paper, min(cores, len(tasks)), progress
-        ):
-            if outcome.failures:  # a model must not quietly come from part of its data
-                raise InputError(outcome.failures[0][1])
-            read = [batch for piece in outcome.pieces for batch in piece.outputs]
-            batches += read
-            count += sum(map(len, read))
-            if count > MAX_SPECTRA:
-                raise InputError(
-                    f"{files.sources[0]}: training holds at most {MAX_SPECTRA:,} spectra; "
-                    "for more, train from the output of `specfind candidates`"
-                )
-    if not batches:
-        raise InputError(f"{', '.join(files.sources)}: holds no spectra")
-    return batches
 
 
 def _from_candidates(
@@ -149,7 +119,8 @@ def _from_candidates(
         truth = Truth([(path, columns_of(table[firsts]))], files.group_by)
     else:
         raise ConfigError(f"{path}: holds no labels, so training needs --truth")
-    match = _checked(truth, table[firsts], note)
+    match = truth.match(table[firsts])
+    _check(truth, match, note)
     kept = np.flatnonzero(match.known[rows])
     kept = kept[np.argsort(rows[kept], kind="stable")]
     table, rows = table[kept], (np.cumsum(match.known) - 1)[rows[kept]]

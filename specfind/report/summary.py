@@ -14,39 +14,44 @@ REASONS = {
     Flag.NO_DATA: "without data",
     Flag.TOO_SHORT: "too short",
 }
+FINDS = {"trials": "trial redshift", "quasars": "quasar", "lenses": "lens candidate"}
 LISTED = 10  # a run of no more spectra than this prints each
 
 
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
-    few: list[np.ndarray] = field(default_factory=list)
+    few: list[tuple[np.ndarray, ...]] = field(default_factory=list)
 
     def add(self, tables: dict[str, np.ndarray], inputs: np.ndarray) -> None:
         self.counts["files"] += int(np.count_nonzero(inputs["N_SPECTRA"]))
         self.counts["spectra"] += int(inputs["N_SPECTRA"].sum())
         if "CANDIDATES" in tables:
             self.counts["trials"] += int(np.isfinite(tables["CANDIDATES"]["Z_TRY"]).sum())
-        if "SQUEZE" in tables:
-            table = tables["SQUEZE"]
-            self.counts["quasars"] += int(table["IS_QSO"].sum())
-            self.counts["not searched"] += int(np.count_nonzero(table["FLAGS"] & NOT_SEARCHED))
+        ours = [tables[name] for name in ("SQUEZE", "GASNET") if name in tables]
+        for table in ours:
+            found = "quasars" if "IS_QSO" in names_of(table) else "lenses"
+            self.counts[found] += int(
+                table["IS_QSO" if found == "quasars" else "IS_CANDIDATE"].sum()
+            )
+        if ours:
+            flags = ours[0]["FLAGS"]
+            self.counts["not searched"] += int(np.count_nonzero(flags & NOT_SEARCHED))
             for flag, reason in REASONS.items():
-                self.counts[reason] += int(np.count_nonzero(table["FLAGS"] & flag))
-            self.few = [*self.few, *table] if self.counts["spectra"] <= LISTED else []
+                self.counts[reason] += int(np.count_nonzero(flags & flag))
+            few = self.counts["spectra"] <= LISTED
+            self.few = [*self.few, *zip(*ours, strict=True)] if few else []
 
     def lines(self) -> list[str]:
         counts = self.counts
         text = counted(counts["spectra"], "spectrum", "spectra")
         text += f" in {counted(counts['files'], 'file')}"
-        if "trials" in counts:
-            text += f": {counted(counts['trials'], 'trial redshift')}"
-        if "quasars" in counts:
-            text += f": {counted(counts['quasars'], 'quasar')}"
+        found = [counted(counts[key], name) for key, name in FINDS.items() if key in counts]
+        text += f": {', '.join(found)}" if found else ""
         if counts["not searched"]:
             reasons = ", ".join(f"{counts[why]:,} {why}" for why in REASONS.values() if counts[why])
             text += f"; {counts['not searched']:,} not searched ({reasons})"
-        return [text, *(f"  {identity(row)}  {verdict(row)}" for row in self.few)]
+        return [text, *(f"  {identity(rows[0])}  {verdict(*rows)}" for rows in self.few)]
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
@@ -58,11 +63,23 @@ def identity(row: np.ndarray) -> str:
     return "-".join(str(row[name]) for name in names[: names.index("RA") if "RA" in names else 1])
 
 
-def verdict(row: np.ndarray) -> str:
-    flags = f"  [{Flag(int(row['FLAGS'])).name}]" if row["FLAGS"] else ""
-    if np.isnan(row["PROB"]):
-        return f"not searched{flags}"
-    if not row["IS_QSO"]:
-        return f"not a quasar (PROB {row['PROB']:.3f}){flags}"
-    error = "" if np.isnan(row["ZERR"]) else f" +- {row['ZERR']:.4f}"
-    return f"quasar at z = {row['Z']:.4f}{error} (PROB {row['PROB']:.3f}){flags}"
+def verdict(*rows: np.ndarray) -> str:
+    """What one spectrum is, from its row of each stage."""
+    finds: list[str] = []
+    for row in rows:
+        is_squeze = "IS_QSO" in names_of(row)
+        bits = Flag(int(row["FLAGS"])) & ~Flag.NOT_GALAXY
+        flags = f" [{bits.name}]" if bits else ""
+        if bits & NOT_SEARCHED:
+            return "; ".join(finds) or f"not searched{flags}"
+        if is_squeze and row["IS_QSO"]:
+            error = "" if np.isnan(row["ZERR"]) else f" +- {row['ZERR']:.4f}"
+            finds.append(f"quasar at z = {row['Z']:.4f}{error}, PROB {row['PROB']:.3f}{flags}")
+        elif not is_squeze and row["IS_CANDIDATE"]:
+            finds.append(
+                f"lens candidate at z = {row['Z_LENS']:.4f}, source at {row['Z_SOURCE']:.4f}, "
+                f"P_LENS {row['P_LENS']:.3f}{flags}"
+            )
+        elif not (is_squeze or finds or row["FLAGS"] & Flag.NOT_GALAXY):
+            finds.append(f"galaxy at z = {row['Z_LENS']:.4f}")
+    return "; ".join(finds) or "nothing found"

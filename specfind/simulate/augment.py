@@ -1,15 +1,12 @@
 """Many training spectra from few: moved in redshift, varied, and put under other noise."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from specfind.constants import QUASAR_KINDS, Kind
-from specfind.resample import Rebinner, bin_wave, lag_of, redshift_of
+from specfind.resample import bin_wave, lag_of, redshift_of
 from specfind.simulate import variation
-from specfind.simulate.plate import LOWEST_BAL_REDSHIFT, mock_plate
+from specfind.simulate.library import Library
+from specfind.simulate.plate import LOWEST_BAL_REDSHIFT
 from specfind.spectra import Spectra
 from specfind.tables import make_table
 
@@ -26,71 +23,15 @@ SNR_RANGE = (1.3, 60.0)  # per bin, which is twice that per SDSS pixel
 NOISE_DONORS = 0.2  # the faintest share of the spectra that are not quasars
 
 
-@dataclass(frozen=True)
-class Library:
-    """Labelled spectra on one stretch of the working grid, each with a mean flux near 1."""
-
-    bins: np.ndarray
-    flux: np.ndarray
-    variance: np.ndarray
-    snr: np.ndarray
-    kind: np.ndarray
-    z: np.ndarray
-
-    @classmethod
-    def of(
-        cls,
-        batches: Sequence[Spectra],
-        kind: np.ndarray,
-        z: np.ndarray,
-        bins: np.ndarray | None = None,
-    ) -> "Library":
-        binned = [Rebinner(batch.wave)(batch) for batch in batches]
-        if bins is None:
-            low = min(part.origin + part.first.min() for part in binned)
-            bins = np.arange(low, max(part.origin + part.last.max() for part in binned) + 1)
-        # Columns -1 and beyond are all the empty last one.
-        places = [(bins - part.origin).clip(-1, part.flux.shape[1] - 1) for part in binned]
-        flux = np.vstack([part.flux[:, at] for part, at in zip(binned, places, strict=True)])
-        ivar = np.vstack([part.ivar[:, at] for part, at in zip(binned, places, strict=True)])
-        weight = ivar.sum(axis=1).clip(1e-30)
-        noise = np.sqrt(np.count_nonzero(ivar, axis=1).clip(1) / weight)
-        level = (flux * ivar).sum(axis=1) / weight
-        unit = np.maximum(level, 0.3 * noise)[:, None]
-        with np.errstate(divide="ignore", over="ignore"):
-            return cls(bins, flux / unit, 1 / (ivar * unit * unit), level / noise, kind, z)
-
-    def __getitem__(self, rows: np.ndarray) -> "Library":
-        return Library(self.bins, *(getattr(self, field.name)[rows] for field in fields(self)[1:]))
-
-    def spectra(self) -> Spectra:
-        return Spectra(bin_wave(self.bins), self.flux, 1 / self.variance)
-
-
-def mock_library(bins: np.ndarray, count: int, seed: int) -> Library:
-    """Nearly noise-free mocks, for the redshifts and wavelengths that real spectra lack."""
-    mix = {Kind.QUASAR: 0.6, Kind.STAR: 0.15, Kind.GALAXY: 0.25}
-    spectra, truth = mock_plate(
-        count, seed, mix=mix, quasar_z=(0.02, 6.1), snr=(80, 100), wave=bin_wave(bins)
-    )
-    kinds = np.array([Kind[name.replace("QSO", "QUASAR")] for name in truth["CLASS"]])
-    return Library.of([spectra], kinds, truth["Z"], bins)
-
-
 class Augmenter:
     def __init__(self, real: Library, mocks: Library) -> None:
         real = real[np.isfinite(real.variance).sum(axis=1) > 2 * variation.JOIN_BINS]
         self._real, self._mocks = _Shelf(real), _Shelf(mocks)
         self._wave = bin_wave(real.bins)
         self._log_wave = np.log(self._wave)
-        others = np.flatnonzero(~np.isin(real.kind, QUASAR_KINDS))
-        faintest = others[np.argsort(real.snr[others], kind="stable")]
-        donors = real[faintest[: 1 + int(NOISE_DONORS * len(others))]]
+        donors = real.faintest(~np.isin(real.kind, QUASAR_KINDS), NOISE_DONORS)
         self._noise_variance = donors.variance.astype(np.float64)
-        ivar = 1 / self._noise_variance
-        smooth_flux, smooth_ivar = gaussian_filter1d([donors.flux * ivar, ivar], 25)
-        pulls = (donors.flux - smooth_flux / smooth_ivar.clip(1e-30)) * np.sqrt(ivar)
-        self._noise_pulls = pulls.clip(-8, 8)
+        self._noise_pulls = donors.noise_pulls()
 
     def __call__(
         self, count: int, rng: np.random.Generator, only: Kind | None = None
@@ -107,7 +48,8 @@ class Augmenter:
                 snr = SNR_RANGE[0] * (SNR_RANGE[1] / SNR_RANGE[0]) ** rng.beta(1.1, 1.6)
                 snr = rng.uniform(0.01, 1) if kinds[row] == Kind.SKY else snr
                 noise = self._noise_variance[donor], self._noise_pulls[donor]
-                variation.observe(flux, variance, *noise, snr, rng)
+                real = rng.uniform(-0.9, 0.9) if rng.random() < 0.6 else 0.0
+                variation.observe(flux, variance, *noise, real, snr, rng)
                 variation.spoil(flux, variance, self._log_wave, rng)
             fluxes[row], ivars[row] = flux, 1 / variance
         return Spectra(self._wave, fluxes, ivars), make_table(KIND=kinds, Z=redshifts)

@@ -7,7 +7,7 @@ import numpy as np
 from specfind.constants import BRIGHT_SKY_LINES, SDSS_STEP, Kind
 from specfind.flags import Flag
 from specfind.progress import Advance, unreported
-from specfind.simulate import objects
+from specfind.simulate import objects, sources
 from specfind.simulate.profiles import gaussians
 from specfind.spectra import Spectra
 from specfind.tables import make_table, side_by_side
@@ -16,6 +16,7 @@ BOSS_WAVE = 10 ** (3.55 + SDSS_STEP * np.arange(4680))
 MOCK_MJD = 60000
 DEFAULT_MIX = {Kind.QUASAR: 0.3, Kind.STAR: 0.3, Kind.GALAXY: 0.32, Kind.SKY: 0.08}
 BAL_SHARE = 0.13
+LENS_SHARE = 0.1  # far more than in life, so that a plate shows some
 LOWEST_BAL_REDSHIFT = 1.55  # below it C IV is out of sight
 
 
@@ -26,6 +27,7 @@ def mock_plate(
     mix: Mapping[Kind, float] = DEFAULT_MIX,
     quasar_z: tuple[float, float] | None = None,
     snr: tuple[float, float] = (1.0, 20.0),
+    lens_share: float = LENS_SHARE,
     wave: np.ndarray = BOSS_WAVE,
     progress: Advance = unreported,
 ) -> tuple[Spectra, np.ndarray]:
@@ -33,13 +35,14 @@ def mock_plate(
 
     quasar_z: a range for flat redshifts; by default they peak near 2, as in a survey.
     snr: the range of median signal-to-noise per pixel, which is flat in its logarithm.
+    lens_share: of the galaxies, which get a source behind them.
     wave: uniform in its logarithm.
     """
     rng = np.random.default_rng(seed)
     log_wave = np.log(wave)
     shares = np.array(list(mix.values()))
     kinds = rng.choice(list(mix), fibers, p=shares / shares.sum()).astype(np.int32)
-    redshifts = np.zeros(fibers)
+    redshifts, (source_z, source_snr) = np.zeros(fibers), np.full((2, fibers), np.nan)
     flux, ivar = np.empty((2, fibers, len(wave)), np.float32)
     sky_lines, sky_variance = _sky(wave)
     typical_noise = np.sqrt(np.median(sky_variance))
@@ -50,6 +53,10 @@ def mock_plate(
             level = wanted * (0.01 * wanted + np.hypot(0.01 * wanted, typical_noise))
             source *= level / np.percentile(source, 60)
         variance = sky_variance * rng.lognormal(0, 0.1) + 0.02 * source
+        if lens_share and kinds[row] == Kind.GALAXY and rng.random() < lens_share:
+            source_z[row] = sources.source_redshift(redshifts[row], sources.PAPER_MAX_REDSHIFT, rng)
+            lines = sources.paper_lines(log_wave, source_z[row], rng) * rng.uniform(0.4, 1)
+            source, source_snr[row] = source + lines, sources.line_snr(lines, variance)
         noise = np.sqrt(variance) * rng.standard_normal(len(wave))
         flux[row] = source + noise + rng.normal(0, 0.004) * sky_lines
         ivar[row] = _usable(len(wave), rng) / variance
@@ -62,7 +69,10 @@ def mock_plate(
         DEC=rng.uniform(-1, 1, fibers),
     )
     names = [Kind(kind).name.replace("QUASAR", "QSO") for kind in kinds]
-    truth = side_by_side(ids, make_table(CLASS=np.array(names, "U7"), Z=redshifts))
+    labels = make_table(
+        CLASS=np.array(names, "U7"), Z=redshifts, Z_SOURCE=source_z, SNR_SOURCE=source_snr
+    )
+    truth = side_by_side(ids, labels)
     return Spectra(wave, flux, ivar, ids, Flag.SKY * (kinds == Kind.SKY)), truth
 
 

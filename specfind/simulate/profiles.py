@@ -21,9 +21,13 @@ TROUGH_LINES = (
 )
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def gaussians(
-    log_wave: np.ndarray, centres: np.ndarray, sigmas: np.ndarray, heights: np.ndarray
+    log_wave: np.ndarray,
+    centres: np.ndarray,
+    sigmas: np.ndarray,
+    heights: np.ndarray,
+    blur: float = 0.6,
 ) -> np.ndarray:
     """A sum of lines. The grid is in natural logarithms, centres in Angstrom, sigmas in km/s."""
     total = np.zeros(len(log_wave))
@@ -31,20 +35,20 @@ def gaussians(
     for line in range(len(centres)):
         centre = (np.log(centres[line]) - log_wave[0]) / step
         sigma = sigmas[line] / SPEED_OF_LIGHT / step
-        seen = np.hypot(sigma, 0.6)  # a line narrower than a pixel keeps its flux
+        seen = np.hypot(sigma, blur)  # in pixels; a line narrower than that keeps its flux
         height = heights[line] * sigma / seen
         for i in range(max(int(centre - 5 * seen), 0), min(int(centre + 5 * seen) + 2, len(total))):
             total[i] += height * np.exp(-0.5 * ((i - centre) / seen) ** 2)
     return total
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def mean_forest_depth(z: float) -> float:
     """The effective optical depth of Lyman alpha."""
     return 0.0018 * (1 + z) ** 3.92
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def forest(log_wave: np.ndarray, z: float, z_before: float, rng: np.random.Generator) -> np.ndarray:
     """Transmission of the hydrogen before a quasar at `z`.
 
@@ -75,7 +79,7 @@ def forest(log_wave: np.ndarray, z: float, z_before: float, rng: np.random.Gener
     return transmission
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def troughs(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.ndarray:
     """Transmission of a broad-absorption-line outflow."""
     parts = rng.integers(2, 8)

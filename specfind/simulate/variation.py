@@ -11,31 +11,31 @@ from specfind.simulate.profiles import forest, gaussians, troughs
 JOIN_BINS = 120  # over which a filler is matched to the spectrum that it continues
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _mean(flux: np.ndarray, variance: np.ndarray) -> float:
     return (flux / variance).sum() / max((1 / variance).sum(), 1e-30)
 
 
-@njit(cache=True)
-def _typical(variance: np.ndarray) -> float:
+@njit(cache=True, nogil=True)
+def typical(variance: np.ndarray) -> float:
     """The median of a sample of the bins with data."""
     known = variance[::7][variance[::7] < np.inf]
     return np.median(known) if len(known) else np.inf
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def moved(flux: np.ndarray, variance: np.ndarray, shift: int) -> tuple[np.ndarray, np.ndarray]:
     """Shifted by whole bins, and if so without the noisy ends that would land mid-spectrum."""
     size = len(flux)
     new_flux, new_variance = np.zeros(size), np.full(size, np.inf)
-    good = np.flatnonzero(variance < (5 * _typical(variance) if abs(shift) > 5 else np.inf))
+    good = np.flatnonzero(variance < (5 * typical(variance) if abs(shift) > 5 else np.inf))
     if len(good):
         for i in range(max(good[0], -shift), min(good[-1] + 1, size - shift)):
             new_flux[i + shift], new_variance[i + shift] = flux[i], variance[i]
     return new_flux, new_variance
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def extend(
     flux: np.ndarray, variance: np.ndarray, other_flux: np.ndarray, other_variance: np.ndarray
 ) -> None:
@@ -53,13 +53,13 @@ def extend(
             variance[start:stop] = other_variance[start:stop] * (mine / theirs) ** 2
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _dim(flux: np.ndarray, variance: np.ndarray, factor: np.ndarray) -> None:
     flux *= factor
     variance *= np.maximum(factor, 1e-6) ** 2
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def thicken_forest(
     flux: np.ndarray,
     variance: np.ndarray,
@@ -72,7 +72,7 @@ def thicken_forest(
         _dim(flux, variance, forest(log_wave, z, z_before, rng))
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def vary_source(
     flux: np.ndarray,
     variance: np.ndarray,
@@ -82,7 +82,7 @@ def vary_source(
 ) -> None:
     """Weaken the lines, redden, and with `bal_z` above 0 add troughs at that redshift."""
     if rng.random() < 0.3:
-        weight = np.minimum(1 / variance, 1 / _typical(variance))
+        weight = np.minimum(1 / variance, 1 / typical(variance))
         fluxes, weights = np.cumsum(flux * weight), np.cumsum(weight)
         veil = rng.uniform(0, 0.55)
         for i in range(len(flux)):
@@ -98,21 +98,21 @@ def vary_source(
     _dim(flux, variance, factor / factor.mean())
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def observe(
     flux: np.ndarray,
     variance: np.ndarray,
     noise_variance: np.ndarray,
     noise_pulls: np.ndarray,
+    real: float,
     snr: float,
     rng: np.random.Generator,
 ) -> None:
     """Add noise up to another spectrum's pattern of variance, scaled to give `snr` per bin.
 
-    Part of the new noise may be that spectrum's own, with its sky residuals.
+    The new noise is `real` times the given pulls, with their sky residuals; the rest is Gaussian.
     """
-    scale = max((_mean(flux, variance) / snr) ** 2, _typical(variance)) / _typical(noise_variance)
-    real = rng.uniform(-0.9, 0.9) if rng.random() < 0.6 else 0.0
+    scale = max((_mean(flux, variance) / snr) ** 2, typical(variance)) / typical(noise_variance)
     for i in range(len(flux)):
         if noise_variance[i] == np.inf:
             variance[i] = np.inf
@@ -122,12 +122,12 @@ def observe(
             variance[i] = scale * noise_variance[i]
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def spoil(
     flux: np.ndarray, variance: np.ndarray, log_wave: np.ndarray, rng: np.random.Generator
 ) -> None:
     """What instruments and their pipelines do to spectra."""
-    size, noise = len(flux), np.sqrt(_typical(variance))
+    size, noise = len(flux), np.sqrt(typical(variance))
     if noise == np.inf:
         return
     if rng.random() < 0.2:  # ripples in the calibration

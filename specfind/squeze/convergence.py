@@ -10,7 +10,8 @@ from specfind.errors import InputError
 from specfind.progress import Advance, unreported
 from specfind.squeze.examples import TrainingSet
 from specfind.squeze.scoring import brief_scores
-from specfind.squeze.training import TrainingOptions, finds_of, fit_model, folds_of
+from specfind.squeze.training import TrainingOptions, finds_of, fit_model
+from specfind.statistics import folds_of
 
 SIZES = 6  # each half the next
 FEWEST_OF_A_KIND = 8

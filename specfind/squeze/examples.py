@@ -8,7 +8,8 @@ import numpy as np
 
 from specfind.errors import InputError
 from specfind.progress import Advance
-from specfind.simulate.augment import Augmenter, Library, mock_library
+from specfind.simulate.augment import Augmenter
+from specfind.simulate.library import Library, mock_library
 from specfind.spectra import Spectra
 from specfind.squeze.model import Finder, gather_inputs
 from specfind.squeze.template_fitting import learn_templates

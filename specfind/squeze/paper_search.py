@@ -9,7 +9,8 @@ from specfind.squeze.lines import metric_names
 from specfind.squeze.metrics import LineMeter
 from specfind.squeze.peaks import PeakFinder, full_width
 from specfind.squeze.sky_mask import sky_pixels
-from specfind.squeze.trials import Recipe, Refined, Trials, triage
+from specfind.squeze.trials import Recipe, Refined, Trials
+from specfind.triage import triage_counts
 
 FEWEST_USABLE_PIXELS = 64
 
@@ -70,4 +71,8 @@ class PaperSearch:
         usable = np.count_nonzero(ivar, axis=1)
         too_short = spectra.last - spectra.first < 2 * full_width(self._recipe.paper_width) - 1
         usable = np.where(too_short, usable.clip(max=1), usable)
-        return flux, ivar, *triage(spectra.flags, usable, FEWEST_USABLE_PIXELS, corrupt.any(axis=1))
+        return (
+            flux,
+            ivar,
+            *triage_counts(spectra.flags, usable, FEWEST_USABLE_PIXELS, corrupt.any(axis=1)),
+        )

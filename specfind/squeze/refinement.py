@@ -4,7 +4,7 @@ import numpy as np
 
 from specfind._ext.templates import Batch, refine_lags
 from specfind.resample import BIN_VELOCITY, redshift_of
-from specfind.squeze.templates import MAX_LAG
+from specfind.squeze.templates import FRAME
 
 
 def refine(
@@ -15,7 +15,7 @@ def refine(
     One fixed template does better here than a basis, whose freedom can mimic a shift.
     """
     best, errors, snr = np.empty((3, len(rows)))
-    refine_lags(batch, rows, lags, composite, MAX_LAG, best, errors, snr)
+    refine_lags(batch, rows, lags, composite, FRAME.max_lag, best, errors, snr)
     return redshift_of(best), errors * BIN_VELOCITY, snr
 
 

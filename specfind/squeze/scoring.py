@@ -12,7 +12,6 @@ from specfind.squeze.classifier import PAPER_SPLIT
 from specfind.squeze.labels import right_find
 from specfind.statistics import area_under_roc, nmad, proportion, velocity_offset
 
-FORMAT_VERSION = 1
 THRESHOLDS = [step / 20 for step in range(1, 20)]
 REDSHIFT_EDGES = (0, 0.5, 1, 1.5, 2.1, 2.5, 3, 4, None)
 SNR_EDGES = (0, 1, 2, 4, 8, 16, None)
@@ -76,7 +75,6 @@ def evaluate(result: np.ndarray, kind: np.ndarray, z_true: np.ndarray) -> dict[s
     wrong, hits = finds.selected & ~finds.right, finds.selected & finds.right
     snr = result["SNR"].clip(0)
     return {
-        "format_version": FORMAT_VERSION,
         "spectra": len(result),
         **brief_scores(finds),
         "balance": _balance(finds),

@@ -11,6 +11,7 @@ from specfind.spectra import Spectra
 from specfind.squeze.model_file import load_model, shipped_model
 from specfind.squeze.selection import classify
 from specfind.squeze.sky_mask import load_sky_mask, sky_mask_checksum
+from specfind.stages import check_spectra, checked_threshold
 from specfind.threads import map_chunks, thread_count
 
 
@@ -33,14 +34,12 @@ class SquezeStage:
         threshold: float | None = None,
         threads: int | None = None,
     ) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise ConfigError(f"threshold must be from 0 to 1, not {threshold}")
         self.threads = thread_count(threads)
         self.model = load_model(shipped_model(paper) if model is None else Path(model))
         if paper and not self.model.finder.recipe.paper:
             raise ConfigError(f"{model}: was not trained with --paper, so it cannot run with it")
         self.sky_mask = load_sky_mask(sky_mask)
-        self.threshold = self.model.threshold if threshold is None else threshold
+        self.threshold = checked_threshold(self.model.threshold if threshold is None else threshold)
         self.wants_masks = not self.model.finder.recipe.paper
         self.catalogue_columns = self.model.catalogue_columns
 
@@ -49,13 +48,12 @@ class SquezeStage:
             "MODELSUM": self.model.checksum,
             "PAPER": self.model.finder.recipe.paper,
             "SKYMASK": sky_mask_checksum(self.sky_mask),
-            "THRESH": float(self.threshold),
+            "THRESH": self.threshold,
         }
 
     def run(self, spectra: Spectra) -> np.ndarray:
         """A row per spectrum, with the columns of docs/output.md."""
-        if not isinstance(spectra, Spectra):
-            raise ConfigError(f"run takes a specfind.Spectra, not {type(spectra).__name__}")
+        check_spectra(spectra)
         search = self.model.finder.on_grid(spectra.wave, self.sky_mask)
 
         def work(rows: slice) -> np.ndarray:

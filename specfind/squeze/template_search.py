@@ -6,18 +6,20 @@ import numpy as np
 
 from specfind._ext import templates as kernels
 from specfind._ext.continuum import SUMMARY_NAMES
-from specfind.constants import BRIGHT_SKY_LINES, RIGHT_VELOCITY, SDSS_STEP
+from specfind.constants import BRIGHT_SKY_LINES, RIGHT_VELOCITY
 from specfind.flags import Flag
-from specfind.resample import BIN_STEP, BIN_VELOCITY, Rebinner, bin_of, lag_of, redshift_of
+from specfind.matching.flattening import flattened
+from specfind.matching.frame import fit
+from specfind.resample import BIN_VELOCITY, Rebinner, bin_of, lag_of, redshift_of
 from specfind.spectra import Spectra
-from specfind.squeze.flattening import flattened
 from specfind.squeze.lines import metric_names
 from specfind.squeze.metrics import LineMeter
 from specfind.squeze.peaks import PeakFinder
 from specfind.squeze.refinement import refine, velocity_error
 from specfind.squeze.sky_mask import sky_pixels
-from specfind.squeze.templates import FIRST_REST_BIN, MAX_LAG, MEAN_AMOUNT, Templates
-from specfind.squeze.trials import Recipe, Refined, Trials, triage
+from specfind.squeze.templates import FRAME, Templates
+from specfind.squeze.trials import Recipe, Refined, Trials
+from specfind.triage import triage
 
 FEWEST_USABLE_BINS = 128  # 35,000 km/s
 PEAK_SIGMAS = (1900.0, 400.0)  # km/s
@@ -47,7 +49,7 @@ BANDS = (
     ("OIII", 4935.0, 5008.24),
     ("HA", 5600.0, 6564.61),
 )
-BAND_EDGES = bin_of([*(start for _, start, _ in BANDS), 7400.0]) - FIRST_REST_BIN
+BAND_EDGES = bin_of([*(start for _, start, _ in BANDS), 7400.0]) - FRAME.origin
 BAND_LINE_BINS = bin_of([line for _, _, line in BANDS])
 
 _AMOUNTS = [f"AMOUNT_{index}" for index in range(kernels.BASIS_SIZE)]
@@ -93,9 +95,9 @@ class TemplateSearch:
         sigmas = [sigma / BIN_VELOCITY for sigma in PEAK_SIGMAS]
         self._find_peaks = PeakFinder(sigmas, MIN_PEAK_SIGNIFICANCE, weighted=True)
         self._measure = LineMeter(self._rebin.wave, recipe.lines, weighted=True)
-        self._offset = self._rebin.origin - FIRST_REST_BIN
+        self._offset = self._rebin.origin - FRAME.origin
         self._trial_waves = recipe.trial_waves
-        self._line_bins = bin_of(self._trial_waves) - FIRST_REST_BIN
+        self._line_bins = bin_of(self._trial_waves) - FRAME.origin
         self._group_ends = 3 * len(recipe.lines) + np.cumsum([0, *map(len, _GROUPS.values())])
 
     @staticmethod
@@ -104,11 +106,8 @@ class TemplateSearch:
 
     def find(self, spectra: Spectra) -> MatchedTrials:
         binned = self._rebin(spectra)
-        flags, searched = triage(
-            spectra.flags, binned.used_bins, FEWEST_USABLE_BINS, binned.corrupt_pixels
-        )
-        binned.last[~searched] = binned.first[~searched] - 1
-        flat = flattened(binned)
+        flags, _ = triage(spectra.flags, binned, FEWEST_USABLE_BINS)
+        flat = flattened(binned, FRAME)
         pixels = (binned.flux, binned.ivar, binned.first, binned.last)
         batch = flat.batch
         peaks, heights = (
@@ -119,7 +118,7 @@ class TemplateSearch:
         kept, lags, votes = np.full((3, len(spectra), MAX_TRIALS), -1, np.int32)
         scores = np.zeros(kept.shape, np.float32)
         kernels.screen_trials(
-            batch, peaks, self._line_bins, self._templates.screen, MAX_LAG,
+            batch, peaks, self._line_bins, self._templates.screen, FRAME.max_lag,
             int(RIGHT_VELOCITY / BIN_VELOCITY), MIN_MATCH, MIN_SHARE_OF_BEST_MATCH,
             kept, lags, scores, votes,
         )  # fmt: skip
@@ -138,7 +137,7 @@ class TemplateSearch:
         self._match_lines(group, batch, rows, lags, peaks)
         self._compare_classes(group, batch, rows, lags, found, flat.summary, heights)
         band_sn = group["bands"][:, : len(BANDS)]
-        snr = flat.summary[:, SUMMARY_NAMES.index("CONTINUUM_SN")] * (SDSS_STEP / BIN_STEP) ** 0.5
+        snr = flat.pixel_snr(FRAME)
         return MatchedTrials(
             flags, snr, rows, z_try, z, lines, metrics, lags, band_sn, batch, flat.weight
         )
@@ -150,13 +149,6 @@ class TemplateSearch:
         z, noise_error, snr = refine(trials.batch, rows, trials.lags[chosen], composite)
         error = velocity_error(self._templates.error_terms, noise_error, snr)
         return Refined(z, error, self._cautions(trials, chosen) | Flag.UNREFINED * np.isnan(error))
-
-    def _fit(
-        self, batch: kernels.Batch, rows: np.ndarray, lags: np.ndarray, basis: np.ndarray
-    ) -> np.ndarray:
-        fits = np.empty((len(rows), 1 + kernels.BASIS_SIZE), np.float32)
-        kernels.fit_basis(batch, rows, lags, basis, MEAN_AMOUNT, fits)
-        return fits
 
     def _match_lines(
         self,
@@ -187,12 +179,12 @@ class TemplateSearch:
         heights: np.ndarray,
     ) -> None:
         """A quasar at each trial redshift, against the other trials, a galaxy and a star."""
-        group["quasar"][:] = self._fit(batch, rows, lags, self._templates.quasar)
+        group["quasar"][:] = fit(batch, rows, lags, self._templates.quasar)
         near = lags <= MAX_GALAXY_LAG
         group["galaxy"][:] = np.nan
-        group["galaxy"][near] = self._fit(batch, rows[near], lags[near], self._templates.galaxy)
+        group["galaxy"][near] = fit(batch, rows[near], lags[near], self._templates.galaxy)
         every_row = np.arange(len(found), dtype=np.int32)
-        star = self._fit(batch, every_row, 0 * every_row, self._templates.star)[:, 0]
+        star = fit(batch, every_row, 0 * every_row, self._templates.star)[:, 0]
 
         # Shares are softened by 20, about what noise alone can give.
         power = np.abs(summary[:, SUMMARY_NAMES.index("POWER_1")]) + 20

@@ -22,6 +22,7 @@ from specfind.squeze.labels import paper_classes, right_find
 from specfind.squeze.model import Model
 from specfind.squeze.scoring import Finds, brief_scores
 from specfind.squeze.selection import best_distinct
+from specfind.statistics import folds_of
 
 CALIBRATED_THRESHOLD = 0.5  # more likely right than wrong
 FOLD_SHARE = 0.3  # of the varied spectra; the folds' models only have to be like the final one
@@ -135,15 +136,6 @@ def finds_of(examples: Examples, probabilities: np.ndarray, threshold: float) ->
     best = best_distinct(examples.rows, examples.z, probabilities, len(examples.labels), 1)[:, 0]
     prob, z = np.append(probabilities, 0)[best], np.append(examples.z, np.nan)[best]
     return Finds(prob > threshold, prob, z, examples.labels["KIND"], examples.labels["Z"])
-
-
-def folds_of(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each spectrum's fold. A group stays together, unless there are too few groups."""
-    _, groups = np.unique(labels["GROUP"], return_inverse=True)
-    if groups.max() + 1 < 3 * count:
-        order = np.lexsort((rng.random(len(labels)), labels["KIND"]))
-        return np.argsort(order) % count
-    return rng.permutation(groups.max() + 1)[groups] % count
 
 
 def _steps(augment: int) -> int:

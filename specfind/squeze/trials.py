@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from specfind.errors import ConfigError
-from specfind.flags import NOT_SEARCHED, Flag
 from specfind.squeze.lines import MAX_LINES, Line
 
 
@@ -55,16 +54,3 @@ class Refined(NamedTuple):
     z: np.ndarray
     error: np.ndarray  # km/s
     flags: np.ndarray
-
-
-def triage(
-    flags: np.ndarray, usable: np.ndarray, fewest: int, corrupt: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each spectrum's flags, given its counts of pixels, and whether to search it."""
-    flags = (
-        flags
-        | Flag.NO_DATA * (usable == 0)
-        | Flag.TOO_SHORT * ((usable > 0) & (usable < fewest))
-        | Flag.BAD_PIXELS * (corrupt > 0)
-    ).astype(np.int32)
-    return flags, flags & NOT_SEARCHED == 0

@@ -43,8 +43,9 @@ def test_evaluate_joins_on_identifiers(cli, plate, results):
     call = cli(
         "evaluate", "results", "--truth", "shuffled.fits", "other-truth.fits", "--json", "s.json"
     )
-    scores = json.loads(Path("s.json").read_text())
-    assert (scores["spectra"], scores["matching"]["unmatched_spectra"]) == (190, 50)
+    report = json.loads(Path("s.json").read_text())
+    scores = report["squeze"]
+    assert (scores["spectra"], report["matching"]["unmatched_spectra"]) == (190, 50)
     assert scores["purity"]["value"] > 0.9 and scores["completeness"]["value"] > 0.9
     assert "no truth row, left out: 50" in call.err
     assert f"({scores['purity']['count']} of {scores['purity']['of']})" in call.out

@@ -30,7 +30,7 @@ def train(cli, plate):
         assert call.status == 0, call.err
         call = cli("run", plate[0], "--model", "m.npz", "-o", "r.fits", "--overwrite", *running)
         assert call.status == 0, call.err
-        scores = json.loads(cli("evaluate", "r.fits", "--truth", plate[1], "--json").out)
+        scores = json.loads(cli("evaluate", "r.fits", "--truth", plate[1], "--json").out)["squeze"]
         assert scores["purity"]["value"] > least and scores["completeness"]["value"] > least
         return load_model(Path("m.npz"))
 

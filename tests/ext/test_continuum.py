@@ -3,11 +3,12 @@ import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from specfind._ext.continuum import SUMMARY_NAMES
 
 from specfind import Spectra
-from specfind._ext.continuum import SUMMARY_NAMES
+from specfind.matching.flattening import flattened
 from specfind.resample import Rebinner, bin_wave
-from specfind.squeze.flattening import ERROR_FLOOR, flattened
+from specfind.squeze.templates import FRAME
 
 
 @given(st.integers(0, 999), st.integers(40, 1100), st.sampled_from([-1, 0, 2, 300]))
@@ -19,9 +20,9 @@ def test_matches_the_oracle(seed, size, level):
     flux = level * np.linspace(1, 2, size) + rng.standard_normal(size)
     binned = Rebinner(wave)(Spectra(wave, flux, ivar))
     own = np.s_[0, binned.first[0] : binned.last[0] + 1]
-    excess, weight = oracles.flatten(binned.flux[own], binned.ivar[own], ERROR_FLOOR)
+    excess, weight = oracles.flatten(binned.flux[own], binned.ivar[own], FRAME.error_floor)
 
-    flat = flattened(binned)
+    flat = flattened(binned, FRAME)
     np.testing.assert_allclose(flat.weight[own], weight, rtol=1e-3)
     np.testing.assert_allclose(flat.weighted_excess[own], weight * excess, rtol=1e-3, atol=2e-3)
     summary = dict(zip(SUMMARY_NAMES, flat.summary[0], strict=True))

@@ -10,7 +10,11 @@ from specfind.io.truth import Truth
 from specfind.tables import make_table
 
 IDS = make_table(PLATE=np.full(3, 7102), MJD=np.full(3, 56666), FIBERID=np.array([1, 2, 3]))
-CLEAN = "PLATE,MJD,FIBERID,CLASS,Z\n7102,56666,3,GALAXY,0.5\n7102,56666,1,QSO,2.25\n7102,56666,2,STAR,\n"
+CLEAN = """PLATE,MJD,FIBERID,CLASS,Z
+7102,56666,3,GALAXY,0.5
+7102,56666,1,QSO,2.25
+7102,56666,2,STAR,
+"""
 EXPECTED = [(Kind.QUASAR, 2.25), (Kind.STAR, 0), (Kind.GALAXY, 0.5)]
 
 

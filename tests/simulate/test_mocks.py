@@ -3,7 +3,8 @@ import pytest
 
 from specfind.constants import QUASAR_KINDS, Kind
 from specfind.simulate import profiles
-from specfind.simulate.augment import Augmenter, mock_library
+from specfind.simulate.augment import Augmenter
+from specfind.simulate.library import mock_library
 from specfind.simulate.plate import BOSS_WAVE, mock_plate
 from specfind.statistics import velocity_offset
 

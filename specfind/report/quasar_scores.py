@@ -1,17 +1,15 @@
-"""Scores as text tables."""
+"""SQUEzE's scores as text tables."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from specfind.report.text import Scores, percent, span, table
 from specfind.squeze.classifier import PAPER_SPLIT
-
-Scores = dict[str, Any]
 
 
 def headline(scores: Scores) -> list[str]:
     return [
-        f"Purity        {_percent(scores['purity'])} selected are quasars at the right redshift",
-        f"Completeness  {_percent(scores['completeness'])} quasars are found",
+        f"Purity        {percent(scores['purity'])} selected are quasars at the right redshift",
+        f"Completeness  {percent(scores['completeness'])} quasars are found",
     ]
 
 
@@ -34,7 +32,7 @@ def full_report(scores: Scores) -> list[str]:
     if balance := scores["balance"]:
         lines.append(
             f"Balance       purity meets completeness at PROB > {balance['threshold']:.3f}: "
-            f"{_percent(balance['purity'])}"
+            f"{percent(balance['purity'])}"
         )
     high = f"z >= {PAPER_SPLIT}"
     lines += table(
@@ -46,15 +44,15 @@ def full_report(scores: Scores) -> list[str]:
     )
     for title, key in (("redshift", "by_redshift"), ("S/N", "by_snr")):
         lines += table(
-            [title, "purity", "completeness"], [[_span(it), *_rates(it)] for it in scores[key]]
+            [title, "purity", "completeness"], [[span(it), *_rates(it)] for it in scores[key]]
         )
     lines += table(
         ["PROB", "mean PROB", "right"],
         [
             [
-                _span(it),
+                span(it),
                 "-" if it["mean_prob"] is None else f"{it['mean_prob']:.3f}",
-                _percent(it["right"]),
+                percent(it["right"]),
             ]
             for it in scores["calibration"]
         ],
@@ -79,22 +77,5 @@ def convergence_report(steps: Sequence[Scores]) -> list[str]:
     )[1:]
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """After an empty line."""
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    return ["", *("   ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *rows))]
-
-
 def _rates(scores: Scores) -> list[str]:
-    return [_percent(scores["purity"]), _percent(scores["completeness"])]
-
-
-def _percent(rate: Scores) -> str:
-    if rate["value"] is None:
-        return "-"
-    counts = f"{rate['count']:,} of {rate['of']:,}"
-    return f"{100 * rate['value']:.1f} +- {100 * rate['error']:.1f}% ({counts})"
-
-
-def _span(scores: Scores) -> str:
-    return f"{scores['from']:.2g}" + (f" to {scores['to']:.2g}" if scores["to"] else " and up")
+    return [percent(scores["purity"]), percent(scores["completeness"])]

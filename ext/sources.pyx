@@ -1,0 +1,269 @@
+"""Looks for a second set of emission lines in what is left of a galaxy's spectrum."""
+
+from libc.math cimport floorf, sqrtf
+from libc.string cimport memcpy, memset
+
+from clones cimport cloned
+
+import numpy as np
+
+cdef enum:
+    COMPONENTS = 6
+    TAPS = 15
+    WINDOW = 25  # pixels that the network sees of each line
+    CHANNELS = 4
+    SURROUNDINGS = 48  # pixels on each side whose scatter is measured
+    MARGIN = 128  # empty pixels around a row, so that no window needs clipping
+    APART = 14  # pixels between trials
+    NUDGE = 4  # pixels that a trial may move when it is refined
+
+cdef float OWN_DOUBT = 0.5  # the evidence lost where the galaxy may have a line of its own
+
+WINDOW_FEATURES = CHANNELS * WINDOW
+LINE_FEATURES = ("SNR", "OTHER_SNR", "SCATTER", "DIPS", "DEPTH", "COVERED", "OWN_LINE", "SKY")
+FILTER_TAPS = TAPS
+
+
+cdef struct Planes:
+    float* pull  # the residual, in sigmas
+    float* depth  # 1 / sigma
+    float* model  # the galaxy's own features, in sigmas
+    float* own  # 1 where the galaxy may have a line
+    float* single  # the signal-to-noise of one line
+    float* doublet  # and of [O II]
+    float* evidence
+    float* scores  # per lag
+
+
+cdef cloned subtract(
+    const float* weighted_excess, const float* weight, const float* ivar, Py_ssize_t size,
+    const float* basis, Py_ssize_t stride, const float* amounts, Planes* planes,
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef float[COMPONENTS] scale
+    cdef float total
+    cdef float* model = planes.model
+    cdef float* pull = planes.pull
+    cdef float* depth = planes.depth
+    for k in range(COMPONENTS):
+        scale[k] = amounts[k]
+    for i in range(size):
+        total = 0
+        for k in range(COMPONENTS):
+            total += scale[k] * basis[k * stride + i]
+        model[i] = total * sqrtf(weight[i])
+    for i in range(size):
+        pull[i] = weighted_excess[i] / sqrtf(weight[i] + <float>1e-30) - model[i]
+    for i in range(size):
+        depth[i] = sqrtf(ivar[i])
+
+
+cdef cloned matched_filter(
+    const float* pull, const float* depth, Py_ssize_t size, const float* profile, float* out
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef float[TAPS] taps
+    cdef float overlap, norm, weighted
+    for k in range(TAPS):
+        taps[k] = profile[k]
+    pull -= TAPS // 2
+    depth -= TAPS // 2
+    for i in range(size):
+        overlap, norm = 0, 1e-12
+        for k in range(TAPS):
+            weighted = taps[k] * depth[i + k]
+            overlap += weighted * pull[i + k]
+            norm += weighted * weighted
+        out[i] = overlap / sqrtf(norm)
+
+
+cdef cloned rescale(Planes* planes, Py_ssize_t size, float* noise) noexcept nogil:
+    """By the scatter that the filter really has: noise is correlated, and ivar never exact."""
+    cdef Py_ssize_t i
+    cdef float squares = 0, depths = 0, used = 1e-6, scale
+    for i in range(size):
+        squares += min(planes.single[i] * planes.single[i], <float>6.25)
+        depths += planes.depth[i]
+        used += <float>1 if planes.depth[i] > 0 else <float>0
+    noise[0] = max(sqrtf(squares / (<float>0.977 * used)), <float>0.7)
+    scale = 1 / noise[0]
+    for i in range(size):
+        planes.pull[i] *= scale
+    for i in range(size):
+        planes.single[i] *= scale
+    for i in range(size):
+        planes.doublet[i] *= scale
+    scale = used / (depths + <float>1e-30)
+    for i in range(size):
+        planes.depth[i] *= scale
+
+
+cdef cloned weigh_evidence(
+    const float* snr, const float* own, Py_ssize_t size, float* evidence
+) noexcept nogil:
+    """The square of the signal-to-noise, damped beyond 3, so that one spike counts for little."""
+    cdef Py_ssize_t i
+    cdef float height
+    for i in range(size):
+        height = max(snr[i], <float>0)
+        evidence[i] = 24 * (sqrtf(sqrtf(1 + height * height / 6)) - 1) * (1 - OWN_DOUBT * own[i])
+
+
+cdef cloned add_shifted(
+    const float* evidence, Py_ssize_t size, Py_ssize_t place, float share, Py_ssize_t lags,
+    float* scores,
+) noexcept nogil:
+    cdef Py_ssize_t lag
+    for lag in range(max(-place, 0), min(size - place, lags)):
+        scores[lag] += share * evidence[place + lag]
+
+
+cdef cloned find_best(
+    const float* scores, Py_ssize_t start, Py_ssize_t stop, int* best
+) noexcept nogil:
+    """Scores are not negative, so they sort as their bits do, and those vectorise."""
+    cdef int i, bits, highest = 0, place = stop
+    for i in range(start, stop):
+        memcpy(&bits, &scores[i], sizeof(float))
+        highest = max(highest, bits)
+    for i in range(start, stop):
+        memcpy(&bits, &scores[i], sizeof(float))
+        place = min(place, i if bits == highest else <int>stop)
+    best[0] = place if highest > 0 else -1
+
+
+cdef inline Py_ssize_t within_margins(Py_ssize_t at, Py_ssize_t size) noexcept nogil:
+    return min(max(at, -MARGIN // 2), size + MARGIN // 2)
+
+
+cdef float refined_lag(
+    const Planes* planes, Py_ssize_t size, const int* line_pixels, Py_ssize_t lines, int lag,
+    Py_ssize_t start,
+) noexcept nogil:
+    """The top of the undamped sum of squares, so that a strong line outvotes a doubtful one."""
+    cdef float[2 * NUDGE + 3] squares
+    cdef Py_ssize_t line, k, best = NUDGE + 1
+    cdef const float* snr
+    cdef float curvature
+    for k in range(2 * NUDGE + 3):
+        squares[k] = 0
+    for line in range(lines):
+        snr = planes.single if line else planes.doublet
+        snr += within_margins(line_pixels[line] - start + lag, size) - NUDGE - 1
+        for k in range(2 * NUDGE + 3):
+            squares[k] += max(snr[k], <float>0) * max(snr[k], <float>0)
+    # Uphill only: a spike a few pixels away must not capture the trial.
+    while 1 < best < 2 * NUDGE + 1 and max(squares[best - 1], squares[best + 1]) > squares[best]:
+        best += 1 if squares[best + 1] > squares[best - 1] else -1
+    lag += best - NUDGE - 1
+    curvature = 2 * squares[best] - squares[best - 1] - squares[best + 1]
+    if squares[best] <= max(squares[best - 1], squares[best + 1]):
+        return lag
+    return lag + (squares[best + 1] - squares[best - 1]) / (2 * curvature)
+
+
+cdef inline float tamed(float value) noexcept nogil:
+    """Nearly linear up to 4 sigma, and never beyond 5."""
+    return <float>0.4 * value / sqrtf(1 + <float>0.0064 * value * value)
+
+
+cdef cloned cut_out(const Planes* planes, Py_ssize_t at, bint is_doublet, float* out) noexcept nogil:
+    cdef Py_ssize_t i, start = at - WINDOW // 2
+    cdef float depths = 1e-6, covered = 0, scatter = 0, dips = 0, around = 1, value, scale
+    cdef float* features = out + CHANNELS * WINDOW
+    cdef float[CHANNELS][WINDOW] window
+    for i in range(at - SURROUNDINGS, at + SURROUNDINGS):
+        value = min(planes.single[i] * planes.single[i], <float>16)
+        scatter += value
+        dips += value if planes.single[i] < 0 else 0
+        around += <float>1 if planes.depth[i] > 0 else <float>0
+    for i in range(start, start + WINDOW):
+        depths += planes.depth[i]
+        covered += <float>1 if planes.depth[i] > 0 else <float>0
+    scale = covered / depths
+    for i in range(WINDOW):
+        window[0][i] = tamed(planes.pull[start + i])
+        window[1][i] = tamed(planes.pull[start + i] * planes.depth[start + i] * scale)
+        window[2][i] = 2 * planes.depth[start + i] * scale - 2
+        window[3][i] = tamed(planes.model[start + i])
+    for i in range(CHANNELS * WINDOW):
+        out[i] = (&window[0][0])[i]
+    features[0] = planes.doublet[at] if is_doublet else planes.single[at]
+    features[1] = planes.single[at] if is_doublet else planes.doublet[at]
+    features[2], features[3] = scatter / around, 2 * dips / around
+    features[4], features[5] = depths / WINDOW, covered / WINDOW
+    features[6] = planes.own[at]
+    features[7] = 1 - scale * (planes.depth[at - 1] + planes.depth[at] + planes.depth[at + 1]) / 3
+
+
+def find_sources(
+    const float[:, ::1] weighted_excess,  # in: (rows, pixels), from continuum.flatten
+    const float[:, ::1] weight,  # in
+    const float[:, ::1] ivar,  # in
+    const int[::1] first,  # in
+    const int[::1] last,  # in
+    const int[::1] template_starts,  # in: (rows,), the template pixel that meets pixel 0
+    const float[:, ::1] basis,  # in: (6, template pixels), the galaxy's
+    const float[:, ::1] amounts,  # in: (rows, 6)
+    const float[::1] own_lines,  # in: (template pixels,), from 0 to 1
+    const float[:, ::1] profiles,  # in: (2, FILTER_TAPS), of one line and of [O II]
+    const int[::1] line_pixels,  # in: (lines,), at lag 0; [O II] comes first
+    const float[::1] line_shares,  # in: (lines,), how much each counts
+    const int[:, ::1] lag_ranges,  # in: (rows, 2), not negative, the second excluded
+    float[:, ::1] lags,  # out: (rows, trials), best first; comes filled with NaN
+    float[:, ::1] scores,  # out
+    float[:, :, :, ::1] features,  # out: (rows, trials, lines, WINDOW_FEATURES, LINE_FEATURES, ...)
+    float[::1] noise,  # out: the real scatter over the one that ivar gives
+):
+    cdef Py_ssize_t most_lags = np.max(lag_ranges, initial=0)
+    cdef Py_ssize_t width = max(weight.shape[1], most_lags) + 2 * MARGIN
+    cdef float[:, ::1] space = np.zeros((8, width), np.float32)
+    cdef Planes planes = Planes(
+        &space[0, MARGIN], &space[1, MARGIN], &space[2, MARGIN], &space[3, MARGIN],
+        &space[4, MARGIN], &space[5, MARGIN], &space[6, MARGIN], &space[7, MARGIN],
+    )
+    cdef Py_ssize_t row, start, size, line, trial, i, at, low, high
+    cdef int lag
+    with nogil:
+        for row in range(weight.shape[0]):
+            start, low, high = first[row], lag_ranges[row, 0], lag_ranges[row, 1]
+            size = last[row] + 1 - start
+            if size <= 0:
+                continue
+            for i in range(6):
+                memset(&space[i, MARGIN + size], 0, MARGIN * sizeof(float))
+            at = template_starts[row] + start
+            subtract(
+                &weighted_excess[row, start], &weight[row, start], &ivar[row, start], size,
+                &basis[0, at], basis.shape[1], &amounts[row, 0], &planes,
+            )
+            for i in range(size):
+                planes.own[i] = own_lines[at + i]
+            matched_filter(planes.pull, planes.depth, size, &profiles[0, 0], planes.single)
+            matched_filter(planes.pull, planes.depth, size, &profiles[1, 0], planes.doublet)
+            rescale(&planes, size, &noise[row])
+
+            memset(planes.scores, 0, most_lags * sizeof(float))
+            for line in range(line_pixels.shape[0]):
+                if line < 2:
+                    weigh_evidence(
+                        planes.single if line else planes.doublet, planes.own, size, planes.evidence
+                    )
+                add_shifted(
+                    planes.evidence, size, line_pixels[line] - start, line_shares[line], high,
+                    planes.scores,
+                )
+            for trial in range(lags.shape[1]):
+                find_best(planes.scores, low, high, &lag)
+                if lag < 0:
+                    break
+                scores[row, trial] = planes.scores[lag]
+                for i in range(lag - APART, lag + APART + 1):
+                    planes.scores[i] = 0
+                lags[row, trial] = refined_lag(
+                    &planes, size, &line_pixels[0], line_pixels.shape[0], lag, start
+                )
+                lag = <int>floorf(lags[row, trial] + <float>0.5)
+                for line in range(line_pixels.shape[0]):
+                    at = within_margins(line_pixels[line] - start + lag, size)
+                    cut_out(&planes, at, line == 0, &features[row, trial, line, 0])

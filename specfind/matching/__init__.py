@@ -1,0 +1,1 @@
+"""Comparing spectra with rest-frame templates, as both stages do."""

@@ -1,0 +1,58 @@
+"""The whole job on a mock plate, in words."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+
+from specfind.constants import Kind
+from specfind.io.readers import read
+from specfind.io.truth import Truth
+from specfind.pipeline.evaluate import score_tables
+from specfind.pipeline.mock_files import simulate_plate
+from specfind.report import lens_scores, quasar_scores
+from specfind.report.summary import verdict
+from specfind.report.text import table
+from specfind.stages import stage
+
+FIBERS, SHOWN_FIBERS, SHOWN_LENSES = 1000, 10, 3
+
+
+def run_demo(seed: int) -> list[str]:
+    with TemporaryDirectory() as directory:
+        plate = Path(directory) / "mock.fits"
+        truth = Truth.read([simulate_plate(plate, FIBERS, seed, overwrite=False)])
+        spectra = read(plate)
+    tables, milliseconds = {}, {}
+    for name in ("squeze", "gasnet"):
+        search, start = stage(name), perf_counter()
+        tables[name.upper()] = search.run(spectra)
+        milliseconds[name] = 1e3 * (perf_counter() - start)
+
+    match = truth.match(spectra.ids)
+    labels, scores = match.labels, score_tables(tables, match.labels, match.known)
+    lenses = np.flatnonzero(np.isfinite(labels["Z_SOURCE"]))[:SHOWN_LENSES]
+    rows = [
+        [str(row + 1), _truth(labels[row]), verdict(*(found[row] for found in tables.values()))]
+        for row in np.union1d(np.arange(SHOWN_FIBERS), lenses)
+    ]
+    return [
+        *table(["fibre", "truth", "found"], rows),
+        "",
+        f"Quasars: {FIBERS:,} spectra searched in {milliseconds['squeze']:.0f} ms",
+        *quasar_scores.headline(scores["squeze"]),
+        *quasar_scores.redshift_line(scores["squeze"]),
+        "",
+        f"Lenses: {FIBERS:,} spectra searched in {milliseconds['gasnet']:.0f} ms",
+        *lens_scores.headline(scores["gasnet"]),
+        "",
+        "These are mocks. Now try your own: specfind run spPlate-1234-56789.fits",
+    ]
+
+
+def _truth(label: np.ndarray) -> str:
+    kind = Kind(int(label["KIND"]))
+    text = kind.name.lower().replace("bal_", "BAL ")
+    text += "" if kind in (Kind.STAR, Kind.SKY) else f" at {label['Z']:.4f}"
+    return text + ("" if np.isnan(label["Z_SOURCE"]) else f", source at {label['Z_SOURCE']:.4f}")

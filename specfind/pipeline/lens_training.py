@@ -1,0 +1,76 @@
+"""From files to a trained lens finder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from specfind import __version__
+from specfind.errors import InputError
+from specfind.files import checksum, write_whole
+from specfind.gasnet.checkpoint import Checkpoint
+from specfind.gasnet.model import Model, model_bytes
+from specfind.gasnet.training import Trainer, TrainingOptions
+from specfind.io.inputs import expand_all
+from specfind.io.truth import Truth
+from specfind.io.user_tables import read_columns, reals
+from specfind.pipeline.labelled_spectra import read_all, with_labels
+from specfind.progress import progress_bar
+from specfind.simulate.lenses import Stack
+
+WAVE_COLUMNS, FLUX_COLUMNS = ("WAVELENGTH", "WAVE"), ("FLUX", "MEDIANSTACK")
+LONGEST_STEP = 50.0  # Angstrom; a stack ends where its grid jumps by more
+
+
+def train_lens_finder(
+    sources: Sequence[str],
+    truth: Truth,
+    stack_files: Sequence[Path],
+    options: TrainingOptions,
+    output: Path,
+    *,
+    overwrite: bool,
+    cores: int,
+    note: Callable[[str], None],
+) -> Model:
+    """Work in progress is kept in OUTPUT.checkpoint/ until the model is written."""
+    stacks = [_read_stack(path) for path in stack_files]
+    batches = read_all(expand_all(sources), True, cores)
+    batches, match = with_labels(batches, truth)
+    for line in match.notes():
+        note(line)
+    labels = match.labels[match.known]
+    arrays = [labels, *(batch.flux for batch in batches), *(flux for _, flux in stacks)]
+    fingerprint = f"{__version__} {asdict(options)} {[checksum(it.tobytes()) for it in arrays]}\n"
+    checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), fingerprint)
+    if checkpoint.resumed:
+        note(f"resuming from {checkpoint.directory}")
+    try:
+        trainer = Trainer(batches, labels, stacks, options, checkpoint)
+    except InputError as error:
+        checkpoint.remove()
+        raise InputError(f"{truth.name}: {error}") from None
+    with progress_bar("training", options.steps, "step") as progress:
+        model = trainer.train(cores, progress)
+    write_whole(output, model_bytes(model), overwrite)
+    checkpoint.remove()
+    return model
+
+
+def _read_stack(path: Path) -> Stack:
+    columns = read_columns(
+        path,
+        {*WAVE_COLUMNS, *FLUX_COLUMNS},
+        lambda names: not (names.isdisjoint(WAVE_COLUMNS) or names.isdisjoint(FLUX_COLUMNS)),
+        "the columns WAVELENGTH and FLUX",
+    )
+    wave, flux = (
+        reals(columns, next(name for name in names if name in columns), path).ravel()
+        for names in (WAVE_COLUMNS, FLUX_COLUMNS)
+    )
+    steps = np.diff(wave)
+    if len(wave) != len(flux) or not (len(steps) and wave[0] > 500 and (steps > 0).all()):
+        raise InputError(f"{path}: its wavelengths must be in Angstrom, and increase")
+    end = 1 + np.append(steps > LONGEST_STEP, True).argmax()
+    return wave[:end], np.nan_to_num(flux[:end], posinf=0, neginf=0)

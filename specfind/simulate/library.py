@@ -1,0 +1,90 @@
+"""Labelled spectra, ready to be varied."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from specfind.constants import Kind
+from specfind.resample import BIN_STEP, Rebinner, bin_wave
+from specfind.simulate.plate import mock_plate
+from specfind.spectra import Spectra
+
+MOCK_MIX = {Kind.QUASAR: 0.6, Kind.STAR: 0.15, Kind.GALAXY: 0.25}
+
+
+@dataclass(frozen=True)
+class Library:
+    """Labelled spectra on one stretch of a working grid, each with a mean flux near 1."""
+
+    step: float
+    bins: np.ndarray
+    flux: np.ndarray
+    variance: np.ndarray
+    snr: np.ndarray
+    kind: np.ndarray
+    z: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        batches: Sequence[Spectra],
+        kind: np.ndarray,
+        z: np.ndarray,
+        bins: np.ndarray | None = None,
+        step: float = BIN_STEP,
+    ) -> "Library":
+        binned = [Rebinner(batch.wave, step=step)(batch) for batch in batches]
+        if bins is None:
+            low = min(part.origin + part.first.min() for part in binned)
+            bins = np.arange(low, max(part.origin + part.last.max() for part in binned) + 1)
+        # Columns -1 and beyond are all the empty last one.
+        places = [(bins - part.origin).clip(-1, part.flux.shape[1] - 1) for part in binned]
+        flux = np.vstack([part.flux[:, at] for part, at in zip(binned, places, strict=True)])
+        ivar = np.vstack([part.ivar[:, at] for part, at in zip(binned, places, strict=True)])
+        weight = ivar.sum(axis=1).clip(1e-30)
+        noise = np.sqrt(np.count_nonzero(ivar, axis=1).clip(1) / weight)
+        level = (flux * ivar).sum(axis=1) / weight
+        unit = np.maximum(level, 0.3 * noise)[:, None]
+        with np.errstate(divide="ignore", over="ignore"):
+            return cls(step, bins, flux / unit, 1 / (ivar * unit * unit), level / noise, kind, z)
+
+    def __getitem__(self, rows: np.ndarray) -> "Library":
+        return Library(
+            self.step, self.bins, *(getattr(self, field.name)[rows] for field in fields(self)[2:])
+        )
+
+    def faintest(self, among: np.ndarray, share: float) -> "Library":
+        rows = np.flatnonzero(among)
+        return self[rows[np.argsort(self.snr[rows], kind="stable")][: 1 + int(share * len(rows))]]
+
+    def noise_pulls(self) -> np.ndarray:
+        """What is left of each spectrum, in sigmas, when a smooth version is taken off."""
+        ivar = 1 / self.variance.astype(np.float64)
+        smooth_flux, smooth_ivar = gaussian_filter1d([self.flux * ivar, ivar], 25)
+        return ((self.flux - smooth_flux / smooth_ivar.clip(1e-30)) * np.sqrt(ivar)).clip(-8, 8)
+
+    def spectra(self) -> Spectra:
+        return Spectra(bin_wave(self.bins, self.step), self.flux, 1 / self.variance)
+
+
+def mock_library(
+    bins: np.ndarray,
+    count: int,
+    seed: int,
+    step: float = BIN_STEP,
+    mix: Mapping[Kind, float] = MOCK_MIX,
+) -> Library:
+    """Nearly noise-free mocks, for the redshifts and wavelengths that real spectra lack."""
+    spectra, truth = mock_plate(
+        count,
+        seed,
+        mix=mix,
+        quasar_z=(0.02, 6.1),
+        snr=(80, 100),
+        lens_share=0,
+        wave=bin_wave(bins, step),
+    )
+    kinds = np.array([Kind[name.replace("QSO", "QUASAR")] for name in truth["CLASS"]])
+    return Library.of([spectra], kinds, truth["Z"], bins, step)
