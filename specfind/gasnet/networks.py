@@ -13,6 +13,7 @@ import numpy as np
 from specfind.errors import SpecfindError
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # which would announce itself on every import
 try:
     import keras
     import tensorflow
@@ -22,6 +23,7 @@ except ImportError as error:
         f"training gasnet needs {error.name}; install the `train` extra: pip install '.[train]'"
     ) from None
 
+logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it warns of retracing, once a network
 layers, ops = keras.layers, keras.ops
 
 PAPER_FILTERS, PAPER_POOLS = (16, 32, 64, 128, 256, 512), (1, 2, 3, 3, 3, 3)
@@ -68,7 +70,7 @@ def paper_network(pixels: int, is_classifier: bool) -> Any:
     hidden = layers.Reshape((pixels, 1))(flux)
     for filters, pool in zip(PAPER_FILTERS, PAPER_POOLS, strict=True):
         hidden = layers.Conv1D(filters, 3, padding="same", activation="relu")(hidden)
-        hidden = layers.AveragePooling1D(pool)(hidden) if pool > 1 else hidden
+        hidden = layers.AveragePooling1D(pool, padding="same")(hidden) if pool > 1 else hidden
     hidden = layers.Dense(128, "relu")(layers.Dense(1024, "relu")(layers.Flatten()(hidden)))
     model = keras.Model([flux], layers.Dense(1, "sigmoid" if is_classifier else None)(hidden))
     loss = "binary_crossentropy" if is_classifier else keras.losses.Huber(PAPER_HUBER_DELTA)

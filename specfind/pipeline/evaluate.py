@@ -30,9 +30,9 @@ def score_products(
     match = truth.match(next(iter(product.tables.values())))
     truth.require_labels(match)
     scores = score_tables(product.tables, match.labels, match.known)
+    if "SQUEZE" in product.tables and np.isnan(match.labels["Z_SOURCE"]).all():
+        truth.require_both_classes(match)  # with no lens either, there is nothing to find
     if not scores:
-        if "SQUEZE" in product.tables:
-            truth.require_both_classes(match)
         raise InputError(f"{truth.name}: needs a column Z_SOURCE, to score lenses")
     about = {
         "format_version": FORMAT_VERSION,

@@ -50,7 +50,10 @@ def test_evaluate_joins_on_identifiers(cli, plate, results):
     assert "no truth row, left out: 50" in call.err
     assert f"({scores['purity']['count']} of {scores['purity']['of']})" in call.out
     assert (
-        json.loads(cli("evaluate", results[1], "--truth", plate[1], "--json").out)["spectra"] == 200
+        json.loads(cli("evaluate", results[1], "--truth", plate[1], "--json").out)["squeze"][
+            "spectra"
+        ]
+        == 200
     )
 
 
