@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# `make test EXTRAS=dev,train` also tests the training of networks, which needs TensorFlow.
+# `make test EXTRAS=full` also tests what needs TensorFlow, redrock or MPI.
 EXTRAS ?= dev
 INSTALLED := $(VENV)/.installed-$(EXTRAS)
 # Labelled SDSS plates with their spZbest files; see specfind/models/README.md.
@@ -37,5 +37,5 @@ squeze-models: install
 	$(BIN)/specfind train squeze $(LABELLED) --paper --trees 200 -o specfind/models/squeze-paper.npz
 
 gasnet-model:
-	$(MAKE) install EXTRAS=dev,train
+	$(MAKE) install EXTRAS=full
 	$(BIN)/specfind train gasnet $(LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz

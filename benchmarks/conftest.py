@@ -1,67 +1,114 @@
-"""Reports each time in Y, the yardstick of docs/performance.md, and in spectra per second."""
+"""Measures in Y, prints one table, and fails on a slowdown. See docs/performance.md."""
 
-import gzip
+import json
+import subprocess
+import sys
 import timeit
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
+from samples import Samples
 from scipy.ndimage import gaussian_filter1d
 
-import specfind
-from specfind.pipeline.mock_files import simulate_plate
+BASELINE = Path(__file__).with_name("baseline.json")
+SLOWDOWN = 1.5
+SECONDS_EACH = 1.0
+# A child's peak memory starts from its parent's, so a small process has to launch the command.
+WEIGH = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+ROWS = {}
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
-REAL_PLATE = DATA / "train" / "spPlate-90101-60000.fits.gz"
-TIMES = []
 
-
-@pytest.fixture(scope="session")
-def plate_file(tmp_path_factory):
-    """An unzipped 1,000-fibre BOSS plate: a real one if there is one, or else a mock."""
-    path = tmp_path_factory.mktemp("plate") / "plate.fits"
-    if REAL_PLATE.exists():
-        path.write_bytes(gzip.decompress(REAL_PLATE.read_bytes()))
-    else:
-        simulate_plate(path, 1000, 0, overwrite=False)
-    return path
+def pytest_addoption(parser):
+    parser.addoption("--save-baseline", action="store_true", help="make this run the baseline")
 
 
 @pytest.fixture(scope="session")
-def plate(plate_file):
-    return specfind.read(plate_file)
+def samples(tmp_path_factory):
+    return Samples(tmp_path_factory.mktemp("samples"))
 
 
 @pytest.fixture(scope="session")
-def spec_files(tmp_path_factory):
-    """A directory of 2,100 links to real spec files, whose wide tables no mock has."""
-    originals = sorted(DATA.glob("plate7102/spectra/*"))
-    if not originals:
-        pytest.skip("needs the real spec files in ../shared/data")
-    directory = tmp_path_factory.mktemp("spectra")
-    for index, original in enumerate(15 * originals):
-        (directory / f"spec-{index:04}.fits").symlink_to(original)
-    return directory
+def yardstick():
+    flux = np.random.default_rng(0).standard_normal((1000, 4680), np.float32)
+    return min(timeit.repeat(lambda: gaussian_filter1d(flux, 70, axis=1), number=1, repeat=5))
 
 
 @pytest.fixture
 def measure(benchmark, request):
-    def run(work, spectra, rounds=15):
-        result = benchmark.pedantic(work, rounds=rounds, warmup_rounds=1)
-        if benchmark.stats:
-            TIMES.append((request.node.name.removeprefix("test_"), benchmark.stats["min"], spectra))
-        return result
+    """Times `work`, and returns its answer. A reference is someone else's code: not guarded."""
+
+    def run(work, spectra, megabytes=None, reference=False):
+        if benchmark.disabled:
+            return work()
+        y, name = request.getfixturevalue("yardstick"), request.node.name.removeprefix("test_")
+        rounds = int(np.clip(SECONDS_EACH / timeit.timeit(work, number=1), 1, 200))
+        answer = benchmark.pedantic(work, rounds=rounds)
+        saving = request.config.getoption("save_baseline")
+        before = None if reference or saving else _baseline().get(name)
+        seconds = benchmark.stats["min"]
+        if before and seconds / y > SLOWDOWN * before:  # or the machine was busy: look again
+            seconds = min(seconds, *timeit.repeat(work, number=1, repeat=3 * rounds))
+        weight = megabytes() if megabytes else np.nan if reference else _traced(work)
+        ROWS[name] = (seconds, seconds / y, spectra / seconds, weight, before, reference)
+        assert not before or seconds / y <= SLOWDOWN * before, (
+            f"{seconds / y / before:.2f} x baseline"
+        )
+        return answer
 
     return run
 
 
-def pytest_terminal_summary(terminalreporter):
-    if not TIMES:
+@pytest.fixture
+def command(measure, tmp_path):
+    """Times `specfind ...` as a whole process."""
+
+    def run(*words, spectra):
+        line = [sys.executable, "-m", "specfind", *map(str, words)]
+
+        def megabytes():
+            weighed = subprocess.run(
+                [sys.executable, "-c", WEIGH, *line], cwd=tmp_path, capture_output=True
+            )
+            return int(weighed.stdout) / (2**20 if sys.platform == "darwin" else 2**10)
+
+        done = measure(
+            lambda: subprocess.run(line, cwd=tmp_path, capture_output=True, text=True),
+            spectra,
+            megabytes,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not ROWS:
         return
-    flux = np.random.default_rng(0).standard_normal((1000, 4680), np.float32)
-    y = min(timeit.repeat(lambda: gaussian_filter1d(flux, 70, axis=1), number=1, repeat=5))
-    terminalreporter.section(f"Y = {y:.3f} s, {'real' if REAL_PLATE.exists() else 'mock'} plate")
-    terminalreporter.line(f"{'':44}{'ms':>9}{'Y':>9}{'spectra/s':>11}")
-    for name, seconds, spectra in TIMES:
-        line = f"{name:44}{1e3 * seconds:9.1f}{seconds / y:9.3f}{spectra / seconds:11,.0f}"
-        terminalreporter.line(line)
+    seconds, in_y = next(iter(ROWS.values()))[:2]
+    terminalreporter.section(f"Y = {seconds / in_y:.3f} s")
+    terminalreporter.line(f"{'':44}{'ms':>10}{'Y':>9}{'spectra/s':>12}{'MB':>6}{'x baseline':>12}")
+    for name, (seconds, in_y, rate, weight, before, _) in ROWS.items():
+        line = f"{name:44}{1e3 * seconds:10.2f}{in_y:9.4f}{rate:12,.0f}"
+        line += "" if np.isnan(weight) else f"{weight:6.0f}"
+        terminalreporter.line(line + (f"{in_y / before:12.2f}" if before else ""))
+    if config.getoption("save_baseline"):
+        measured = {name: float(f"{row[1]:.3g}") for name, row in ROWS.items() if not row[-1]}
+        BASELINE.write_text(json.dumps(_baseline() | measured, indent=1, sort_keys=True) + "\n")
+
+
+def _baseline():
+    return json.loads(BASELINE.read_text()) if BASELINE.exists() else {}
+
+
+def _traced(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20

@@ -25,6 +25,10 @@ class OutputError(SpecfindError):
     """A file that cannot, or must not, be written."""
 
 
+class ReportedError(SpecfindError):
+    """The first MPI rank is reporting this error; the others only stop."""
+
+
 def first_line(error: BaseException) -> str:
     """A library's message, cut to fit into one of ours."""
     message = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from specfind.errors import InputError, OutputError, first_line
 
@@ -54,11 +55,17 @@ def check_destination(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
 
 
 def write_whole(path: Path, content: bytes, overwrite: bool) -> None:
+    with replacing(path, overwrite) as stream:
+        stream.write(content)
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
     """Write under a temporary name, then rename."""
     temporary = path.with_name(f".specfind-{os.urandom(6).hex()}.tmp")
     try:
-        with temporary.open("xb") as stream:
-            stream.write(content)
+        with temporary.open("xb+") as stream:
+            yield stream
             stream.flush()
             os.fsync(stream.fileno())
         check_destination(path, overwrite)  # again, because the work may have taken hours

@@ -18,6 +18,8 @@ class Flag(IntFlag):
     NO_CATALOGUE = 1 << 11
     NOT_GALAXY = 1 << 12
     GALAXY_LINE = 1 << 13
+    NOT_SELECTED = 1 << 14
+    STAGE_FAILED = 1 << 15
 
 
-NOT_SEARCHED = Flag.SKY | Flag.UNPLUGGED | Flag.NO_DATA | Flag.TOO_SHORT
+NOT_SEARCHED = Flag.SKY | Flag.UNPLUGGED | Flag.NO_DATA | Flag.TOO_SHORT | Flag.NOT_SELECTED

@@ -50,6 +50,20 @@ class Spectra:
         if ((self.first < 0) | (self.last < self.first - 1) | (self.last >= pixels)).any():
             raise InputError(f"first and last must be in order, from 0 to {pixels - 1}")
 
+    @staticmethod
+    def from_desispec(spectra: object) -> "Spectra":
+        """From a `desispec.spectra.Spectra`, as if its file had been read."""
+        from specfind.io.foreign import from_desispec
+
+        return from_desispec(spectra)
+
+    @staticmethod
+    def from_specutils(spectrum: object) -> "Spectra":
+        """From a `specutils.Spectrum` with an uncertainty, and wavelengths in vacuum."""
+        from specfind.io.foreign import from_specutils
+
+        return from_specutils(spectrum)
+
     def __len__(self) -> int:
         return len(self.flux)
 
@@ -72,6 +86,10 @@ class Spectra:
         extended = copy.copy(self)
         extended.ids = side_by_side(self.ids, columns)
         return extended
+
+
+def unchanged(spectra: Spectra) -> Spectra:
+    return spectra
 
 
 def merged_grid(wave: np.ndarray, other: np.ndarray) -> np.ndarray | None:

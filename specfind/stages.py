@@ -1,30 +1,27 @@
 """The stage contract, and how stages are found."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
 
 from specfind.errors import ConfigError
 from specfind.spectra import Spectra
+from specfind.tables import names_of
 
 STAGE_GROUP = "specfind.stages"
 READER_GROUP = "specfind.readers"
 
 
 class Stage(Protocol):
-    """A class registered in `specfind.stages`, made with `threads` and its options as keywords."""
+    """A class registered in `specfind.stages`, made with its options as keywords.
 
-    #: False if the survey's pixel masks should be left out of `ivar`.
-    wants_masks: bool
-    #: Columns that it needs in `Spectra.ids`, which `--catalogue` supplies.
-    catalogue_columns: Sequence[str]
-
-    def settings(self) -> dict[str, str | float | bool]:
-        """Whatever decides the results, as FITS header keywords."""
+    docs/plugins.md lists what else it may have: `needs`, `settings`, `threads` and so on.
+    """
 
     def run(self, spectra: Spectra) -> np.ndarray:
         """A structured array with a row per spectrum. Opens no file and prints nothing."""
@@ -50,9 +47,27 @@ def stage(name: str, **options: Any) -> Any:
     return factory(**options)
 
 
+def takes(function: Callable[..., Any], keyword: str) -> bool:
+    return keyword in inspect.signature(function).parameters
+
+
+def run_stage(each: Any, spectra: Spectra, earlier: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Gives it the earlier stages' results if it takes them, and checks what it returns."""
+    shared = {name: result.view() for name, result in earlier.items()}
+    for result in shared.values():
+        result.flags.writeable = False
+    result = each.run(spectra, **({"earlier": shared} if takes(each.run, "earlier") else {}))
+    is_table = isinstance(result, np.ndarray) and result.dtype.names and not result.dtype.hasobject
+    if not (is_table and result.shape == (len(spectra),)):
+        raise TypeError("run must return a structured array with a row per spectrum")
+    if clash := set(names_of(result)) & set(names_of(spectra.ids)):
+        raise TypeError(f"its column {clash.pop()} is an identifier's name")
+    return result
+
+
 def checked_threshold(threshold: float) -> float:
-    if not 0 <= threshold <= 1:
-        raise ConfigError(f"threshold must be from 0 to 1, not {threshold}")
+    if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise ConfigError(f"threshold must be from 0 to 1, not {threshold!r}")
     return float(threshold)
 
 

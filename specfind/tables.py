@@ -34,8 +34,8 @@ def side_by_side(*tables: np.ndarray) -> np.ndarray:
 def blank_table(count: int, dtype: np.dtype) -> np.ndarray:
     """A table in which nothing has been measured."""
     table = np.zeros(count, dtype)
-    for values in columns_of(table).values():
-        if values.dtype.kind in "fi":
+    for name, values in columns_of(table).items():
+        if values.dtype.kind in "fi" and name != "FLAGS":
             values[...] = np.nan if values.dtype.kind == "f" else ABSENT_ID
     return table
 
@@ -45,14 +45,42 @@ def stack_tables(tables: Sequence[np.ndarray]) -> np.ndarray:
     layouts = list(dict.fromkeys(table.dtype for table in tables))
     if len(layouts) == 1:
         return np.concatenate(tables)
-    stacked = blank_table(sum(map(len, tables)), _common_layout(layouts))
+    stacked = blank_table(sum(map(len, tables)), common_layout(layouts))
     for table, stop in zip(tables, np.cumsum([len(table) for table in tables]), strict=True):
         for name, values in columns_of(table).items():
             stacked[name][stop - len(table) : stop] = values
     return stacked
 
 
-def _common_layout(layouts: list[np.dtype]) -> np.dtype:
+def with_layout(table: np.ndarray, layout: np.dtype) -> np.ndarray:
+    """The layout has at least the table's columns."""
+    return table if table.dtype == layout else stack_tables([np.empty(0, layout), table])
+
+
+def native_table(table: np.ndarray) -> np.ndarray:
+    """In this machine's byte order, and without the padding of FITS strings."""
+    return make_table(
+        **{
+            name: np.strings.strip(values) if values.dtype.kind == "U" else values
+            for name, values in columns_of(table).items()
+        }
+    )
+
+
+def single_ids(ids: np.ndarray) -> np.ndarray:
+    """One integer per spectrum; for a plate, the one that redrock makes."""
+    names = names_of(ids)
+    for plate, fiber in (("PLATE", "FIBERID"), ("FIELD", "TARGET_INDEX")):
+        if {plate, "MJD", fiber} <= set(names):
+            return (
+                ids[plate].astype(np.int64) * 10**9
+                + ids["MJD"].astype(np.int64) * 10**4
+                + ids[fiber]
+            )
+    return ids["FIBREID" if "FIBREID" in names else names[0]]
+
+
+def common_layout(layouts: list[np.dtype]) -> np.dtype:
     names: list[str] = []
     types: dict[str, np.dtype] = {}
     for layout in layouts:

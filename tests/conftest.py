@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import specfind
 from specfind.cli import main
-from specfind.pipeline.mock_files import simulate_plate
+from specfind.pipeline.mock_files import simulate_plate, simulate_survey
 from specfind.simulate.plate import mock_plate
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
@@ -43,6 +43,18 @@ def squeze():
 @pytest.fixture(scope="session")
 def gasnet():
     return specfind.stage("gasnet", threads=1)
+
+
+@pytest.fixture(scope="session")
+def petal(tmp_path_factory):
+    """Mock DESI files: coadd, spectra, redrock and truth."""
+    return simulate_survey("desi", tmp_path_factory.mktemp("desi") / "coadd-0.fits", 40, 2, False)
+
+
+@pytest.fixture(scope="session")
+def block(tmp_path_factory):
+    """Mock WEAVE files: the stack's blue and red, two singles of each, and the truth."""
+    return simulate_survey("weave", tmp_path_factory.mktemp("weave") / "stack.fit", 40, 2, False)
 
 
 @dataclass

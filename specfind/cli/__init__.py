@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from specfind import __version__
-from specfind.cli import mocks, results, search, training
+from specfind.cli import desi, mocks, results, search, training, viewing, weave
 from specfind.cli.common import Parser, complain, examples
-from specfind.errors import ConfigError, SpecfindError
+from specfind.errors import ConfigError, ReportedError, SpecfindError
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -25,7 +25,7 @@ def make_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"specfind {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (search, results, training, mocks):
+    for module in (search, results, viewing, training, desi, weave, mocks):
         module.add_commands(commands)
     return parser
 
@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = arguments.command(arguments) or 0
         sys.stdout.flush()
         return status
+    except ReportedError:
+        return 0  # mpiexec would merge this rank's status with the first rank's
     except SpecfindError as error:
         complain(str(error))
         return WRONG_CALL if isinstance(error, ConfigError) else FAILED

@@ -83,15 +83,19 @@ def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=number(int, 0, 2**30 - 1), default=0, help="(default: 0)")
 
 
-def add_inputs(parser: Parser) -> None:
-    """For every command that reads spectra."""
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=INPUT_HELP)
+def add_threads(parser: Parser) -> None:
     parser.add_argument(
         "--threads",
         type=number(int, 1, 4096),
         metavar="N",
         help="cores to use (default: all allowed)",
     )
+
+
+def add_inputs(parser: Parser) -> None:
+    """For every command that reads spectra."""
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=INPUT_HELP)
+    add_threads(parser)
     add_overwrite(parser)
 
 
@@ -118,7 +122,7 @@ def add_line_options(parser: Parser) -> None:
 def files_read(arguments: Arguments) -> list[Path]:
     """Those named by options, which an output must not replace."""
     given = vars(arguments)
-    single = [given.get(name) for name in ("model", "lens_model", "sky_mask", "lines")]
+    single = [given.get(name) for name in ("model", "lens_model", "sky_mask", "lines", "config")]
     several = [given.get(name, []) for name in ("truth", "catalogue", "redshifts", "stacks")]
     return [*filter(None, single), *(path for paths in several for path in paths)]
 

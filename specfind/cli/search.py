@@ -24,13 +24,7 @@ def add_commands(commands: Any) -> None:
         "specfind run @plates.txt -o results/          # a result for each plate",
     )
     _add_shared(parser, required=False)
-    parser.add_argument(
-        "--stages",
-        type=common.names(str),
-        default=["squeze", "gasnet"],
-        metavar="A,B",
-        help="(default: squeze,gasnet)",
-    )
+    add_stage_options(parser)
     parser.add_argument(
         "--threshold",
         type=common.number(float, 0, 1),
@@ -67,6 +61,35 @@ def add_commands(commands: Any) -> None:
     common.add_command(commands, "stages", stages, "specfind stages")
 
 
+def add_stage_options(parser: common.Parser) -> None:
+    parser.add_argument(
+        "--stages",
+        type=common.names(str),
+        default=["squeze", "gasnet"],
+        metavar="A,B",
+        help="(default: squeze,gasnet)",
+    )
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="TOML, with a table of options for each stage"
+    )
+
+
+def stage_options(arguments: Arguments) -> dict[str, dict[str, Any]]:
+    """An option on the command line replaces the one in the file."""
+    from specfind.pipeline.stages_job import read_stage_options
+
+    for name, owned in STAGE_OPTIONS.items():
+        if name not in arguments.stages and (given := _given(arguments, *owned)):
+            raise ConfigError(f"--{next(iter(given)).replace('_', '-')} needs the {name} stage")
+    lens = _given(arguments, "lens_model", "lens_threshold")
+    typed = {
+        "squeze": _given(arguments, "model", "paper", "sky_mask", "threshold"),
+        "gasnet": {name.removeprefix("lens_"): value for name, value in lens.items()},
+    }
+    filed = read_stage_options(arguments.config) if arguments.config else {}
+    return {name: filed.get(name, {}) | typed.get(name, {}) for name in arguments.stages}
+
+
 def _add_shared(parser: common.Parser, required: bool) -> None:
     parser.add_argument(
         "-o",
@@ -79,25 +102,20 @@ def _add_shared(parser: common.Parser, required: bool) -> None:
         "--model", type=Path, metavar="FILE", help="from `train squeze`, or upstream's"
     )
     common.add_search_options(parser)
+    parser.add_argument(
+        "--mpi", action="store_true", help="share the inputs among the ranks of mpiexec"
+    )
 
 
 def run(arguments: Arguments) -> int:
     """Find quasars and lenses, and write a row for every spectrum."""
-    from specfind.pipeline.run import StagesJob
+    from specfind.pipeline.stages_job import StagesJob
 
-    for name, owned in STAGE_OPTIONS.items():
-        if name not in arguments.stages and (given := _given(arguments, *owned)):
-            raise ConfigError(f"--{next(iter(given)).replace('_', '-')} needs the {name} stage")
-    lens = _given(arguments, "lens_model", "lens_threshold")
-    options = {
-        "squeze": _given(arguments, "model", "paper", "sky_mask", "threshold"),
-        "gasnet": {name.removeprefix("lens_"): value for name, value in lens.items()},
-    }
-    chosen = {name: options.get(name, {}) for name in arguments.stages}
-    tables = arguments.catalogue, arguments.redshifts
-    return _run(
-        arguments, lambda threads: StagesJob(chosen, *tables, arguments.quasars_only, threads)
+    options, rest = (
+        stage_options(arguments),
+        (arguments.catalogue, arguments.redshifts, arguments.quasars_only),
     )
+    return _run(arguments, lambda threads: StagesJob(options, threads, *rest))
 
 
 def candidates(arguments: Arguments) -> int:
@@ -110,7 +128,7 @@ def candidates(arguments: Arguments) -> int:
         stage = SquezeStage(threads=threads, **_given(arguments, "model", "paper", "sky_mask"))
         truth = Truth.read(arguments.truth) if arguments.truth else None
         lines = arguments.lines, arguments.trial_lines
-        return CandidatesJob(stage, *lines, arguments.catalogue, truth, common.note)
+        return CandidatesJob(stage, *lines, arguments.catalogue, truth)
 
     return _run(arguments, make_job)
 
@@ -131,27 +149,29 @@ def stages(arguments: Arguments) -> None:
 
 
 def _given(arguments: Arguments, *names: str) -> dict[str, Any]:
-    values = {name: getattr(arguments, name) for name in names}
+    values = {name: getattr(arguments, name, None) for name in names}
     return {name: value for name, value in values.items() if value or isinstance(value, float)}
 
 
 def _run(arguments: Arguments, make_job: Callable[[int], Any]) -> int:
-    from specfind.pipeline.run import run_files
+    from specfind.pipeline.run import Request, Run
     from specfind.report.summary import counted
 
-    report = run_files(
-        make_job,
+    request = Request(
         arguments.inputs,
         arguments.output,
-        overwrite=arguments.overwrite,
-        threads=arguments.threads,
-        also_read=common.files_read(arguments),
-        complain=common.complain,
+        arguments.overwrite,
+        arguments.threads,
+        common.files_read(arguments),
+        arguments.mpi,
     )
+    report = Run(request, make_job, common.note)()
+    if report is None:
+        return 0
     if written := report.written:
         where = (
             written[0] if len(written) == 1 else f"{len(written):,} files in {written[0].parent}"
         )
-        failed = f"; {counted(report.failures, 'input')} failed" if report.failures else ""
+        failed = f"; {counted(len(report.failures), 'input')} failed" if report.failures else ""
         common.show([*report.tally.lines(), f"Wrote {where}{failed}"])
-    return 1 if report.failures else 0
+    return 1 if report.failures or report.problems else 0

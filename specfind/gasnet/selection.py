@@ -129,9 +129,8 @@ def choice_probabilities(log_odds: np.ndarray) -> np.ndarray:
 
 def paper_input(binned: Binned) -> np.ndarray:
     """Raw flux on the paper's grid, in the caller's unit; 0 where there is no data."""
-    columns = bin_of(PAPER_START, FINE.step) - binned.origin + np.arange(PAPER_PIXELS)
-    # Columns -1 and beyond are all the empty last one.
-    flux = binned.flux[:, columns.clip(-1, binned.flux.shape[1] - 1)] * binned.noise[:, None]
+    flux = binned.on_bins(bin_of(PAPER_START, FINE.step) + np.arange(PAPER_PIXELS))[0]
+    flux = flux * binned.noise[:, None]
     return np.ascontiguousarray(flux.clip(-1e4, 1e4), np.float32)
 
 

@@ -25,9 +25,6 @@ class GasnetStage:
     own redshift and class for the galaxy.
     """
 
-    wants_masks = True
-    catalogue_columns: tuple[str, ...] = ()
-
     def __init__(
         self,
         *,

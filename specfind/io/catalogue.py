@@ -1,14 +1,14 @@
 """Catalogue columns, such as magnitudes, that a model takes beside the spectra."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import InputError
-from specfind.io.joins import has_key, key_codes, key_for, read_identified
+from specfind.errors import ConfigError, InputError
+from specfind.io.joins import grouped_by_key, read_identified
 from specfind.io.user_tables import Columns, reals
-from specfind.spectra import Spectra
+from specfind.spectra import Spectra, unchanged
 from specfind.tables import columns_of, make_table
 
 
@@ -17,28 +17,23 @@ class Catalogue:
 
     def __init__(self, paths: Sequence[Path], names: Sequence[str]) -> None:
         wanted = [*names, *(name.rpartition("_")[0] for name in names)]
-        self._tables = []
-        for path in paths:
-            table = read_identified(path, wanted)
-            self._tables.append((path, table, make_table(**_chosen(table, names, path))))
-        self._dtype = self._tables[0][2].dtype
+        tables = [(path, read_identified(path, wanted)) for path in paths]
+        values = [make_table(**_chosen(table, names, path)) for path, table in tables]
+        self._dtype = values[0].dtype
         self.names: tuple[str, ...] = self._dtype.names or ()
-        if any(values.dtype != self._dtype for _, _, values in self._tables):
+        if any(each.dtype != self._dtype for each in values):
             raise InputError(f"{paths[0]}: its array columns differ in length from another table's")
+        self._groups = [
+            (index, np.concatenate([values[at] for at in places]))
+            for index, places in grouped_by_key(tables)
+        ]
 
     def values_for(self, ids: np.ndarray) -> np.ndarray:
         """NaN for a spectrum that no table lists. Of duplicate rows, the first counts."""
-        columns, found = columns_of(ids), np.full(len(ids), np.nan, self._dtype)
-        for path, table, values in reversed(self._tables):
-            key = key_for(table, columns, path)
-            near = np.flatnonzero(np.isin(table[key[0]], columns[key[0]]) & has_key(table, key))
-            theirs, ours = key_codes(
-                [table[name][near] for name in key], [ids[name] for name in key]
-            )
-            rows = np.full(len(theirs) + len(ours), -1)
-            rows[theirs[::-1]] = near[::-1]
-            listed = rows[ours] >= 0
-            found[listed] = values[rows[ours][listed]]
+        found = np.full(len(ids), np.nan, self._dtype)
+        for index, values in reversed(self._groups):
+            rows, spectra = index.pairs(columns_of(ids))
+            found[spectra[::-1]] = values[rows[::-1]]
         return found
 
     def attached_to(self, spectra: Spectra) -> Spectra:
@@ -62,3 +57,14 @@ def _chosen(table: Columns, names: Sequence[str], path: Path) -> Columns:
                 f"{name}_{i}": part for i, part in enumerate(values.reshape(len(values), -1).T)
             }
     return chosen
+
+
+def catalogue_joiner(paths: Sequence[Path], columns: Sequence[str]) -> Callable[[Spectra], Spectra]:
+    """What gives spectra the catalogue columns that a model needs."""
+    if bool(paths) != bool(columns):
+        raise ConfigError(
+            f"the model needs {', '.join(columns)}; name a table of them with --catalogue"
+            if columns
+            else "--catalogue is not needed: the model takes no catalogue columns"
+        )
+    return Catalogue(paths, columns).attached_to if paths else unchanged

@@ -1,9 +1,11 @@
 """Opening FITS files quickly and safely. Every use of fitsio's private layer is here."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import fitsio
 import numpy as np
 
 from specfind.errors import InputError, SpecfindError, UnrelatedFileError, first_line
+from specfind.tables import columns_of, native_table
 
 BLOCK_BYTES = 2880
 CARD_BYTES = 80
@@ -50,9 +53,46 @@ class FitsFile:
             raise InputError(f"truncated: HDU {number} ({content}) is missing")
         return self.hdu(number)
 
+    @cached_property
+    def names(self) -> dict[str, int]:
+        """The number of each HDU, by its EXTNAME in upper case."""
+        names: dict[str, int] = {}
+        for number in takewhile(lambda at: self._kind(at) is not None, count()):
+            names.setdefault(
+                self.fits._FITS.get_hdu_name_version(number + 1)[0].strip().upper(), number
+            )
+        return names
+
+    def named(self, name: str) -> Any:
+        if name not in self.names:
+            raise InputError(f"truncated or incomplete: it has no {name}")
+        return self.hdu(self.names[name])
+
+    def table(self, name: str, wanted: Collection[str]) -> dict[str, np.ndarray]:
+        """Those of the wanted columns that it has."""
+        hdu = self.named(name)
+        present = [column for column in self.columns(self.names[name]) if column in wanted]
+        return columns_of(native_table(hdu.read(columns=present, upper=True))) if present else {}
+
+    def require_whole(self) -> None:
+        """For formats in which an HDU may be absent, so that a cut would pass unnoticed."""
+        with self.path.open("rb") as stream:
+            packed, size = stream.read(2) == GZIP_MAGIC, stream.seek(-4, os.SEEK_END) + 4
+            size = int.from_bytes(stream.read(4), "little") if packed else size
+        if (self.data_span(max(self.names.values()))[1] - size) % 2**32:
+            raise InputError("truncated: its last HDU is incomplete")
+
+    def is_table(self, number: int) -> bool:
+        return self._kind(number) not in (None, IMAGE_HDU)
+
+    def data_span(self, number: int) -> tuple[int, int]:
+        """In bytes from the start of the file."""
+        info = self.hdu(number)._info
+        return info["data_start"], info["data_end"]
+
     def columns(self, number: int) -> list[str]:
         """A table's column names in upper case; empty for anything else."""
-        is_table = self._kind(number) not in (None, IMAGE_HDU)
+        is_table = self.is_table(number)
         return [name.upper() for name in self.hdu(number).get_colnames()] if is_table else []
 
     @cached_property
@@ -70,7 +110,7 @@ class FitsFile:
         if self._kind(number) != BINARY_TABLE:
             return {}
         content = self.fits.read_raw()
-        start = self.hdu(number - 1)._info["data_end"]
+        start = self.data_span(number - 1)[1]
         end = re.compile(rb"END {77}").search(content, start)
         text = content[start : end.start() if end else start]
         cards = {
@@ -131,10 +171,12 @@ def open_fits(path: Path) -> Iterator[FitsFile]:
                 yield FitsFile(path, fits)
     except SpecfindError as error:
         raise type(error)(f"{path}: {error}") from None
+    except AssertionError:
+        raise
     except OSError as error:
         cause = first_line(error) if error.errno else f"truncated or damaged ({first_line(error)})"
         raise InputError(f"{path}: {cause}") from None
-    except (ValueError, TypeError, KeyError, IndexError, RuntimeError) as error:
+    except Exception as error:  # in fitsio, or in a reader that met what it did not expect
         raise InputError(f"{path}: damaged ({first_line(error)})") from error
 
 

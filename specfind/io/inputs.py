@@ -11,6 +11,7 @@ from specfind.files import read_lines
 class InputFile(NamedTuple):
     path: Path
     named: bool  # by the user, so it must hold spectra; false if a directory scan came upon it
+    partner: Path | None = None  # the other arm of the same observation
 
 
 def expand(source: str) -> list[InputFile]:
@@ -41,8 +42,13 @@ def _scan(directory: Path, seen: set[Path]) -> list[InputFile]:
         entries = sorted(entry for entry in directory.iterdir() if not entry.name.startswith("."))
     except OSError:
         return [InputFile(directory, named=True)]
-    files = []
+    files, names = [], {entry.name.removesuffix(".gz") for entry in entries}
     for entry in entries:
+        if (
+            entry.name.startswith("spectra-")
+            and f"coadd{entry.name[7:].removesuffix('.gz')}" in names
+        ):
+            continue  # DESI's exposures, beside their coadd
         if entry.is_dir():
             files += _scan(entry, seen)
         elif entry.is_file() or not entry.exists():  # a broken link is reported; a pipe would hang

@@ -1,6 +1,7 @@
 """Matching rows of tables by their identifiers, never by their order."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,13 @@ KEYS = (
     ("FIELD", "MJD", "CATALOGID"),
     ("FIELD", "MJD", "TARGET_INDEX"),
     ("FIELD", "MJD", "FIBERID"),
+    ("OBID", "FIBREID"),
+    ("CNAME",),
     ("SPECID",),
 )
 KEY_NAMES = frozenset(name for key in KEYS for name in key)
-ALIASES = {"PLATEID": "PLATE", "FIBER": "FIBERID", "FIBER_ID": "FIBERID", "FIBREID": "FIBERID"}
-KEYS_IN_WORDS = "PLATE, MJD and FIBERID; FIELD, MJD and CATALOGID; or TARGETID"
+ALIASES = {"PLATEID": "PLATE", "FIBER": "FIBERID", "FIBER_ID": "FIBERID"}
+KEYS_IN_WORDS = "PLATE, MJD and FIBERID; FIELD, MJD and CATALOGID; TARGETID; or CNAME"
 
 
 def shared_key(*tables: Collection[str]) -> tuple[str, ...] | None:
@@ -38,8 +41,7 @@ def read_identified(path: Path, wanted: Iterable[str]) -> Columns:
     for alias, name in ALIASES.items():
         if alias in columns and name not in columns:
             columns[name] = columns.pop(alias)
-    usable = {name for key in KEYS if set(key) <= set(columns) for name in key}
-    return columns | {name: integers(columns, name, path) for name in usable}
+    return columns | {name: integers(columns, name, path) for name in _usable(columns) - {"CNAME"}}
 
 
 def key_for(columns: Columns, ids: Columns, path: Path) -> tuple[str, ...]:
@@ -56,7 +58,7 @@ def key_codes(*tables: list[np.ndarray]) -> list[np.ndarray]:
     """For each table's key columns, a small integer per row that is equal where the keys are."""
     codes = np.zeros(sum(len(table[0]) for table in tables), np.int64)
     for parts in zip(*tables, strict=True):
-        values, inverse = np.unique(np.concatenate(parts, dtype=np.int64), return_inverse=True)
+        values, inverse = np.unique(np.concatenate(parts), return_inverse=True)
         if int(codes.max(initial=0) + 1) * len(values) >= 2**62:
             codes = np.unique(codes, return_inverse=True)[1]
         codes = codes * len(values) + inverse
@@ -71,6 +73,46 @@ def spectrum_codes(ids: Columns) -> np.ndarray:
     return key_codes(columns)[0] if columns else np.arange(len(next(iter(ids.values()))))
 
 
-def has_key(columns: Columns, key: tuple[str, ...]) -> np.ndarray:
-    """False for rows of another survey, whose identifiers are blank."""
-    return columns[key[0]] != ABSENT_ID
+class Index:
+    """A table, ready to be joined with one batch of spectra after another."""
+
+    def __init__(self, table: Columns, path: Path) -> None:
+        self._table, self._path = table, path
+        self._sorted: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def pairs(self, ids: Columns) -> tuple[np.ndarray, np.ndarray]:
+        """Every row of the table with every row of `ids` that has its key, in the table's order."""
+        key = key_for(self._table, ids, self._path)
+        if key[0] not in self._sorted:
+            order = np.argsort(self._table[key[0]], kind="stable")
+            self._sorted[key[0]] = order, self._table[key[0]][order]
+        order, leading = self._sorted[key[0]]
+        blank = "" if leading.dtype.kind == "U" else ABSENT_ID  # as in rows of another survey
+        present = np.unique(ids[key[0]])
+        near = np.sort(order[_equal_places(leading, present[present != blank])[1]])
+        theirs, ours = key_codes([self._table[it][near] for it in key], [ids[it] for it in key])
+        ours_order = np.argsort(ours, kind="stable")
+        rows, places = _equal_places(ours[ours_order], theirs)
+        return near[rows], ours_order[places]
+
+
+def _equal_places(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of an index into `values` and one into `ordered` where the two are equal."""
+    starts = np.searchsorted(ordered, values, "left")
+    counts = np.searchsorted(ordered, values, "right") - starts
+    owners = np.repeat(np.arange(len(values)), counts)
+    return owners, (starts - (np.cumsum(counts) - counts))[owners] + np.arange(len(owners))
+
+
+def grouped_by_key(tables: Sequence[tuple[Path, Columns]]) -> list[tuple[Index, list[int]]]:
+    """An index for each run of tables with the same identifiers, and which tables it covers."""
+    groups = []
+    for names, run in groupby(range(len(tables)), lambda at: sorted(_usable(tables[at][1]))):
+        places = list(run)
+        keys = {name: np.concatenate([tables[at][1][name] for at in places]) for name in names}
+        groups.append((Index(keys, tables[places[0]][0]), places))
+    return groups
+
+
+def _usable(columns: Columns) -> set[str]:
+    return {name for key in KEYS if set(key) <= set(columns) for name in key}

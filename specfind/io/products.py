@@ -1,10 +1,12 @@
 """The FITS files that specfind writes: results and candidates."""
 
 import gzip
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 from urllib.parse import quote
 
 import fitsio
@@ -12,10 +14,10 @@ import numpy as np
 
 from specfind import __version__
 from specfind.errors import InputError, UnrelatedFileError
-from specfind.files import write_whole
+from specfind.files import replacing
 from specfind.io.fits import FitsFile, open_fits
 from specfind.io.inputs import expand_all
-from specfind.tables import columns_of, make_table
+from specfind.tables import make_table, native_table
 
 FORMAT_VERSION = 1
 RESULT, CANDIDATES = "result", "candidates"
@@ -23,7 +25,8 @@ INPUTS = "INPUTS"
 PLAIN_CHARACTERS = " /:,;'()[]+=@"  # the rest are percent-encoded, because FITS text is ASCII
 
 Settings = dict[str, Any]
-Hdu = tuple[str | None, np.ndarray | None, Settings]  # EXTNAME, data, header
+Data = np.ndarray | Iterator[np.ndarray]  # a table can come in chunks of one layout
+Hdu = tuple[str | None, Data | None, Settings]  # EXTNAME, data, header
 
 
 @dataclass
@@ -48,26 +51,68 @@ def inputs_table(read: list[tuple[Path, int]], failures: list[tuple[Path, str]])
 
 
 def write_product(path: Path, product: Product, overwrite: bool) -> None:
-    header = {"SPECFIND": product.content, "FORMATV": FORMAT_VERSION, "CODEVER": __version__}
-    hdus: list[Hdu] = [(None, None, header)]
-    for name, table in product.tables.items():
-        names = " ".join(product.settings[name])
-        hdus.append((name, table, {**header, **product.settings[name], "SETTINGS": names}))
-    hdus.append((INPUTS, product.inputs, {}))
-    hdus += [
-        (name, np.frombuffer(data, np.uint8), {}) for name, data in product.attachments.items()
-    ]
+    parts = product.tables, product.settings, product.inputs, product.attachments
+    write_tables(path, product.content, *parts, overwrite)
+
+
+def write_tables(
+    path: Path,
+    content: str,
+    tables: Mapping[str, Data],
+    settings: Mapping[str, Settings],
+    inputs: np.ndarray,
+    attachments: Mapping[str, bytes],
+    overwrite: bool,
+    part: str = "",
+) -> None:
+    """`part` lets a resumed run know its own work."""
+    header = {"SPECFIND": content, "FORMATV": FORMAT_VERSION, "CODEVER": __version__}
+    hdus: list[Hdu] = [(None, None, header | ({"PART": part} if part else {}))]
+    for name, table in tables.items():
+        hdus.append(
+            (name, table, {**header, **settings[name], "SETTINGS": " ".join(settings[name])})
+        )
+    hdus.append((INPUTS, inputs, {}))
+    hdus += [(name, np.frombuffer(data, np.uint8), {}) for name, data in attachments.items()]
     write_fits(path, hdus, overwrite)
 
 
-def write_fits(path: Path, hdus: list[Hdu], overwrite: bool) -> None:
+def write_fits(path: Path, hdus: Sequence[Hdu], overwrite: bool, checksums: bool = False) -> None:
     """Gzipped if the name ends in .gz."""
+    with replacing(path, overwrite) as stream:
+        if path.suffix.lower() != ".gz":
+            _write_hdus(stream, hdus, checksums)
+            return
+        with (
+            TemporaryFile(dir=path.parent) as plain,
+            gzip.GzipFile("", "wb", 3, stream, 0) as packed,
+        ):
+            _write_hdus(plain, hdus, checksums)
+            plain.seek(0)
+            shutil.copyfileobj(plain, packed)
+
+
+def _write_hdus(stream: IO[bytes], hdus: Sequence[Hdu], checksums: bool) -> None:
+    """cfitsio can extend a file by its descriptor, but not start one, so HDU 0 is made apart."""
+    if hdus[0][0] is not None:
+        hdus = [(None, None, {}), *hdus]
     with fitsio.FITS("mem://", "rw") as fits:
-        for name, data, header in hdus:
-            fits.write(data, extname=name, header=header)
-        content = fits.read_raw()
-    packed = path.suffix.lower() == ".gz"
-    write_whole(path, gzip.compress(content, 3, mtime=0) if packed else content, overwrite)
+        fits.write(hdus[0][1], header=hdus[0][2])
+        stream.write(fits.read_raw())
+    stream.flush()
+    stream.seek(0)
+    with fitsio.FITS(f"/dev/fd/{stream.fileno()}", "rw") as fits:
+        for name, data, header in hdus[1:]:
+            chunks = data if isinstance(data, Iterator) else iter([data])
+            first = next(chunks)
+            is_table = first is not None and first.dtype.names
+            fits.write(first, extname=name, header=None if is_table else header)
+            if is_table:  # unless told not to, fitsio drops the keywords that describe columns
+                fits[-1].write_keys(header, clean=False)
+            for chunk in chunks:
+                fits[-1].append(chunk)
+        for hdu in fits if checksums else ():
+            hdu.write_checksum()
 
 
 def read_product(path: Path) -> Product:
@@ -94,16 +139,6 @@ def read_product(path: Path) -> Product:
         return product
 
 
-def native_table(table: np.ndarray) -> np.ndarray:
-    """In this machine's byte order, and without the padding of FITS strings."""
-    return make_table(
-        **{
-            name: np.strings.strip(values) if values.dtype.kind == "U" else values
-            for name, values in columns_of(table).items()
-        }
-    )
-
-
 def _check_version(file: FitsFile, content: str | None) -> None:
     if content not in (RESULT, CANDIDATES):
         raise UnrelatedFileError("not a result or a candidates file")
@@ -121,7 +156,7 @@ def _ascii(text: str) -> str:
 def read_products(sources: Sequence[str]) -> list[tuple[Path, Product]]:
     """Those that files, directories and @lists name; a scan passes over other files."""
     products: dict[Path, tuple[Path, Product]] = {}
-    for path, named in expand_all(sources):
+    for path, named, _ in expand_all(sources):
         if path.resolve() in products:
             raise InputError(f"{path}: is given twice")
         try:

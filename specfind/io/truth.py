@@ -8,7 +8,7 @@ import numpy as np
 
 from specfind.constants import QUASAR_KINDS, Kind
 from specfind.errors import InputError
-from specfind.io.joins import has_key, key_codes, key_for, read_identified, spectrum_codes
+from specfind.io.joins import grouped_by_key, read_identified, spectrum_codes
 from specfind.io.labels import LABEL_COLUMNS, labels_of
 from specfind.io.user_tables import Columns
 from specfind.spectra import Spectra
@@ -29,22 +29,31 @@ class Match:
         return self.labels["KIND"] != Kind.UNKNOWN
 
     def notes(self) -> list[str]:
-        wording = {
-            "unmatched_spectra": "spectra with no truth row, left out",
-            "unmatched_truth": "truth rows that match no spectrum",
-            "insecure": "spectra whose label is missing or not secure, left out",
-            "duplicate_truth": "duplicate truth rows",
-            "conflicting": "spectra whose duplicate truth rows disagree, left out",
-            "duplicate_spectra": "duplicate spectra, counted once",
-        }
-        return [f"{wording[name]}: {count:,}" for name, count in self.counts.items() if count]
+        return match_notes(self.counts)
+
+
+def match_notes(counts: dict[str, int]) -> list[str]:
+    wording = {
+        "unmatched_spectra": "spectra with no truth row, left out",
+        "unmatched_truth": "truth rows that match no spectrum",
+        "insecure": "spectra whose label is missing or not secure, left out",
+        "duplicate_truth": "duplicate truth rows",
+        "conflicting": "spectra whose duplicate truth rows disagree, left out",
+        "duplicate_spectra": "duplicate spectra, counted once",
+    }
+    return [f"{wording[name]}: {count:,}" for name, count in counts.items() if count]
 
 
 class Truth:
     """One or more truth tables, ready to label spectra."""
 
     def __init__(self, tables: Sequence[tuple[Path, Columns]], group_by: str | None = None) -> None:
-        self._tables = [(path, table, labels_of(table, path, group_by)) for path, table in tables]
+        labels = [labels_of(table, path, group_by) for path, table in tables]
+        self._groups = [
+            (index, np.concatenate([labels[at] for at in places]))
+            for index, places in grouped_by_key(tables)
+        ]
+        self.rows = sum(map(len, labels))
         self.name = ", ".join(str(path) for path, _ in tables[:3]) + ", ..." * (len(tables) > 3)
 
     @classmethod
@@ -52,25 +61,27 @@ class Truth:
         wanted = [*LABEL_COLUMNS, *filter(None, [group_by])]
         return cls([(path, read_identified(path, wanted)) for path in paths], group_by)
 
-    def match(self, ids: np.ndarray, once: bool = True) -> Match:
+    def match(self, ids: np.ndarray, once: bool = True, required: bool = True) -> Match:
         """With `once`, only the first of several rows for one spectrum gets the label."""
         columns = columns_of(ids)
         _, firsts, spectrum = np.unique(
             spectrum_codes(columns), return_index=True, return_inverse=True
         )
         distinct = {name: values[firsts] for name, values in columns.items()}
-        owners = np.concatenate([_owners(table, distinct, path) for path, table, _ in self._tables])
-        if not (owners >= 0).any():
+        joined = [(*index.pairs(distinct), labels) for index, labels in self._groups]
+        owners = np.concatenate([spectra for _, spectra, _ in joined])
+        if required and not len(owners):
             raise InputError(f"{self.name}: matches none of the {len(firsts):,} spectra")
-        unmatched_truth = int((owners < 0).sum())
-        offered = np.concatenate([labels for _, _, labels in self._tables])[owners >= 0]
-        owners = owners[owners >= 0]
+        unmatched_truth = self.rows - sum(
+            np.count_nonzero(np.bincount(rows)) for rows, _, _ in joined
+        )
+        offered = np.concatenate([labels[rows] for rows, _, labels in joined])
         rows_each = np.bincount(owners, minlength=len(firsts))
         secure = offered["KIND"] != Kind.UNKNOWN
         offered, owners = offered[secure], owners[secure]
 
         labels = np.zeros(len(firsts), offered.dtype)
-        labels["Z"] = np.nan
+        labels["Z"] = labels["Z_SOURCE"] = labels["SNR_SOURCE"] = np.nan
         # The highest code wins among rows that agree, so a BAL stays a BAL, and a lens a lens.
         order = np.lexsort((offered["Z"], offered["HAS_SOURCE"], offered["KIND"]))
         labels[owners[order]] = offered[order]
@@ -82,7 +93,7 @@ class Truth:
             labels["KIND"][firsts[spectrum] != np.arange(len(ids))] = Kind.UNKNOWN
         counts = {
             "unmatched_spectra": int((rows_each == 0).sum()),
-            "unmatched_truth": unmatched_truth,
+            "unmatched_truth": int(unmatched_truth),
             "insecure": insecure,
             "duplicate_truth": int((rows_each - 1).clip(0).sum()),
             "conflicting": len(conflicting),
@@ -103,15 +114,6 @@ class Truth:
                 f"{self.name}: holds one class for these spectra ({held}); "
                 "both quasars and other objects are needed"
             )
-
-
-def _owners(table: Columns, ids: Columns, path: Path) -> np.ndarray:
-    """For each row of the table, its row in `ids`, or -1."""
-    key = key_for(table, ids, path)
-    theirs, ours = key_codes([table[name] for name in key], [ids[name] for name in key])
-    rows = np.full(len(theirs) + len(ours), -1)
-    rows[ours[has_key(ids, key)]] = np.flatnonzero(has_key(ids, key))
-    return rows[theirs]
 
 
 def _agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:

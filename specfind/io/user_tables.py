@@ -11,8 +11,7 @@ import numpy as np
 from specfind.errors import InputError, first_line
 from specfind.files import read_text
 from specfind.io.fits import FITS_MAGIC, GZIP_MAGIC, has_fits_suffix, open_fits
-from specfind.io.products import native_table
-from specfind.tables import ABSENT_ID, columns_of
+from specfind.tables import ABSENT_ID, columns_of, native_table
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 200  # the most that may stand above the header

@@ -1,17 +1,17 @@
 """The job behind `specfind candidates`."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from specfind.errors import ConfigError
+from specfind.errors import ConfigError, InputError
 from specfind.files import checksum
-from specfind.io.products import CANDIDATES, Product
-from specfind.io.truth import Truth
+from specfind.io.catalogue import catalogue_joiner
+from specfind.io.products import CANDIDATES, Settings
+from specfind.io.truth import Truth, match_notes
 from specfind.pipeline.line_table import chosen_recipe
-from specfind.pipeline.run import Tables, catalogue_joiner
+from specfind.pipeline.parts import Output
 from specfind.spectra import Spectra
 from specfind.squeze.candidates import candidates_of, with_truth
 from specfind.squeze.model_file import finder_bytes
@@ -22,6 +22,8 @@ SEARCH = "SEARCH"  # the attachment that lets a model be trained from the file
 
 
 class CandidatesJob:
+    content = CANDIDATES
+
     def __init__(
         self,
         stage: SquezeStage,
@@ -29,7 +31,6 @@ class CandidatesJob:
         trial_lines: Sequence[str] | None,
         catalogues: Sequence[Path],
         truth: Truth | None,
-        note: Callable[[str], None],
     ) -> None:
         self._stage, self._truth, self.wants_masks = stage, truth, stage.wants_masks
         finder = stage.model.finder
@@ -40,23 +41,30 @@ class CandidatesJob:
             raise ConfigError("--catalogue has no use with --lines, which runs no classifier")
         self._classifier = stage.model.classifier if judges else None
         self._attach = catalogue_joiner(catalogues, stage.catalogue_columns if judges else [])
-        self._note = note
-
-    def __call__(self, spectra: Spectra) -> Tables:
-        mask, threads = self._stage.sky_mask, self._stage.threads
-        return {
-            TABLE: candidates_of(
-                self._attach(spectra), self._finder, self._classifier, mask, threads
-            )
-        }
-
-    def product(self, tables: Tables, inputs: np.ndarray) -> Product:
-        table, search = tables[TABLE], finder_bytes(self._finder)
-        if self._truth is not None:
-            match = self._truth.match(table, once=False)
-            for line in match.notes():
-                self._note(line)
-            table = with_truth(table, match.labels["KIND"], match.labels["Z"], self._finder.recipe)
-        settings = self._stage.settings() | {"SEARCH": checksum(search), "TRUTH": bool(self._truth)}
+        search = finder_bytes(self._finder)
+        settings = stage.settings() | {"SEARCH": checksum(search), "TRUTH": bool(truth)}
         del settings["THRESH"]
-        return Product(CANDIDATES, {TABLE: table}, {TABLE: settings}, inputs, {SEARCH: search})
+        self.settings: dict[str, Settings] = {TABLE: settings}
+        self.attachments = {SEARCH: search}
+        self.problems: list[str] = []
+
+    def __call__(self, spectra: Spectra) -> Output:
+        mask, threads = self._stage.sky_mask, self._stage.threads
+        table = candidates_of(self._attach(spectra), self._finder, self._classifier, mask, threads)
+        if self._truth is None:
+            return Output({TABLE: table})
+        match = self._truth.match(table, once=False, required=False)
+        table = with_truth(table, match.labels["KIND"], match.labels["Z"], self._finder.recipe)
+        counts = Counter(match.counts)
+        counts["matched_truth"] = self._truth.rows - counts.pop("unmatched_truth")
+        return Output({TABLE: table}, counts=counts)
+
+    def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
+        if self._truth and counts:
+            matched = counts.pop("matched_truth", 0)
+            if not matched:
+                raise InputError(f"{self._truth.name}: matches none of the spectra")
+            for line in match_notes(
+                {**counts, "unmatched_truth": max(self._truth.rows - matched, 0)}
+            ):
+                note(line)

@@ -23,8 +23,12 @@ class Guard:
         also_read: Sequence[Path],
     ) -> None:
         self._overwrite = overwrite
-        self._named = [*(path for path, named in files if named), *listings_in(sources), *also_read]
-        self._scanned = [path for path, named in files if not named]
+        self._named = [
+            *(path for path, named, _ in files if named),
+            *listings_in(sources),
+            *also_read,
+        ]
+        self._scanned = [path for path, named, _ in files if not named]
         self._claimed: set[Path] = set()
 
     def claim(self, path: Path, replaces_products: bool = False) -> None:
@@ -34,8 +38,10 @@ class Guard:
         """
         if path in self._claimed:
             raise OutputError(f"{path}: another input of the same name has just written this")
-        scanned = [] if replaces_products and _is_product(path) else self._scanned
+        scanned = [] if replaces_products and written_by(path) is not None else self._scanned
         check_destination(path, self._overwrite, chain(self._named, scanned))
+
+    def note_written(self, path: Path) -> None:
         self._claimed.add(path)
 
 
@@ -47,6 +53,7 @@ class Destination:
         self._directory = Path(output or "") if self.splits else Path()
         name = output_name(sources[0]) if len(sources) == 1 else "specfind.fits"
         self.shared = Path(output) if output and not self.splits else self._directory / name
+        self.parts = self.shared.with_name(f".{self.shared.name}.parts")
         try:
             self._directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -63,9 +70,10 @@ def output_name(source: str) -> str:
     return f"specfind-{without_fits_suffix(name)}.fits"
 
 
-def _is_product(path: Path) -> bool:
+def written_by(path: Path) -> str | None:
+    """The part of a run that a product holds, or ""; None if it is no product of ours."""
     with suppress(InputError, OSError):
         if path.is_file():
             with open_fits(path) as file:
-                return "SPECFIND" in file.header
-    return False
+                return file.header.get("PART", "") if "SPECFIND" in file.header else None
+    return None

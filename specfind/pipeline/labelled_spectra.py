@@ -5,17 +5,16 @@ import numpy as np
 from specfind.errors import InputError
 from specfind.io.inputs import InputFile
 from specfind.io.truth import Match, Truth
-from specfind.pipeline.run import unchanged
 from specfind.pipeline.workers import plan_tasks, run_tasks
 from specfind.progress import progress_bar
-from specfind.spectra import Spectra
+from specfind.spectra import Spectra, unchanged
 from specfind.tables import stack_tables
 
 MAX_SPECTRA = 200_000
 
 
 def read_all(inputs: list[InputFile], apply_masks: bool, cores: int) -> list[Spectra]:
-    tasks, batches, count = plan_tasks(inputs, cores), [], 0
+    tasks, batches, count = plan_tasks(inputs), [], 0
     with progress_bar("reading", len(inputs), "file") as progress:
         for outcome in run_tasks(tasks, unchanged, apply_masks, min(cores, len(tasks)), progress):
             if outcome.failures:  # a model must not quietly come from part of its data

@@ -1,163 +1,218 @@
-"""Running stages, or the search for candidates, over files."""
+"""Running a job over any number of files, on one machine or many."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from specfind.errors import ConfigError, InputError, OutputError
-from specfind.io.catalogue import Catalogue
-from specfind.io.inputs import expand_all
-from specfind.io.products import RESULT, Product, Settings, inputs_table, write_product
-from specfind.io.truth import Truth, with_pipeline_answers
-from specfind.pipeline.destination import Destination, Guard
+from specfind import __version__
+from specfind.errors import InputError, OutputError
+from specfind.io.inputs import InputFile, expand_all
+from specfind.io.products import Settings, inputs_table, write_tables
+from specfind.pipeline.destination import Destination, Guard, written_by
+from specfind.pipeline.parts import Output, Parts, stamp
+from specfind.pipeline.ranks import Ranks
 from specfind.pipeline.workers import Piece, plan_tasks, run_tasks
-from specfind.progress import progress_bar
+from specfind.progress import progress_bar, unreported
 from specfind.report.summary import Tally
 from specfind.spectra import Spectra
-from specfind.stages import Stage, stage
-from specfind.tables import side_by_side, stack_tables
+from specfind.tables import common_layout, stack_tables, with_layout
 from specfind.threads import thread_count
-
-Tables = dict[str, np.ndarray]
 
 
 class Job(Protocol):
     """Turns a batch of spectra into tables. It is copied to each worker process."""
 
+    content: str
     wants_masks: bool
+    settings: dict[str, Settings]  # by table
+    attachments: dict[str, bytes]
+    problems: list[str]  # met while it was set up
 
-    def __call__(self, spectra: Spectra) -> Tables: ...
+    def __call__(self, spectra: Spectra) -> Output: ...
 
-    def product(self, tables: Tables, inputs: np.ndarray) -> Product: ...
+    def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
+        """Given the sum of its outputs' counts; may refuse the whole result."""
 
 
-class StagesJob:
-    def __init__(
-        self,
-        options: dict[str, dict[str, Any]],
-        catalogues: Sequence[Path],
-        redshifts: Sequence[Path],
-        quasars_only: bool,
-        threads: int,
-    ) -> None:
-        """`options` names the stages, in order, each with its own keywords."""
-        self._stages: dict[str, Stage] = {
-            name.upper(): stage(name, threads=threads, **own) for name, own in options.items()
-        }
-        self._quasars_only = quasars_only
-        self.wants_masks = all(each.wants_masks for each in self._stages.values())
-        columns = [name for each in self._stages.values() for name in each.catalogue_columns]
-        self._attach = catalogue_joiner(catalogues, columns)
-        self._pipeline = Truth.read(redshifts) if redshifts else None
-
-    def __call__(self, spectra: Spectra) -> Tables:
-        spectra = self._attach(spectra)
-        if self._pipeline:
-            spectra = with_pipeline_answers(self._pipeline, spectra)
-        return {
-            name: side_by_side(spectra.ids, each.run(spectra))
-            for name, each in self._stages.items()
-        }
-
-    def product(self, tables: Tables, inputs: np.ndarray) -> Product:
-        settings: dict[str, Settings] = {
-            name: each.settings() for name, each in self._stages.items()
-        }
-        if "GASNET" in settings:
-            settings["GASNET"]["ZGIVEN"] = self._pipeline is not None
-        product = Product(RESULT, tables, settings, inputs)
-        return only_quasars(product) if self._quasars_only else product
+@dataclass(frozen=True)
+class Request:
+    sources: Sequence[str]
+    output: str | None
+    overwrite: bool
+    threads: int | None
+    also_read: Sequence[Path]
+    mpi: bool
 
 
 @dataclass
 class Report:
     written: list[Path] = field(default_factory=list)
-    failures: int = 0
+    failures: list[tuple[Path, str]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
 
 
-def only_quasars(product: Product) -> Product:
-    if "SQUEZE" not in product.tables:
-        raise ConfigError("--quasars-only needs the results of the squeze stage")
-    kept = product.tables["SQUEZE"]["IS_QSO"]
-    tables = {name: table[kept] for name, table in product.tables.items()}
-    settings = {name: {**own, "QSOONLY": True} for name, own in product.settings.items()}
-    return Product(product.content, tables, settings, product.inputs)
+class Run:
+    """Bad inputs stop only themselves. `make_job` is told how many threads each process has."""
 
+    def __init__(
+        self, request: Request, make_job: Callable[[int], Job], note: Callable[[str], None]
+    ) -> None:
+        self._request, self._make_job, self._note = request, make_job, note
+        self._report = Report()
+        self._shared: list[str] = []  # the parts that go into the one shared file
+        self._counts: Counter[str] = Counter()
 
-def catalogue_joiner(paths: Sequence[Path], columns: Sequence[str]) -> Callable[[Spectra], Spectra]:
-    """What gives spectra the catalogue columns that a model needs."""
-    if bool(paths) != bool(columns):
-        raise ConfigError(
-            f"the model needs {', '.join(columns)}; name a table of them with --catalogue"
-            if columns
-            else "--catalogue is not needed: the model takes no catalogue columns"
-        )
-    if not paths:
-        return unchanged
-    return Catalogue(paths, columns).attached_to
+    def __call__(self) -> Report | None:
+        """Under MPI, only the first rank has a report."""
+        request, ranks = self._request, Ranks(self._request.mpi)
+        cores = thread_count(request.threads or (1 if request.mpi else None))
+        tasks = ranks.from_leader(self._plan)
+        processes = 1 if request.mpi else max(1, min(cores, len(tasks)))
+        ranks.together(lambda: self._set_up(cores // processes, len(tasks) > 1 or request.mpi))
+        names, undone = ranks.from_leader(lambda: self._survey(tasks))
+        if request.mpi:
+            mine = undone[ranks.rank :: ranks.size]
+            ranks.together(lambda: list(self._work(tasks, names, mine, 1, ranks.rank == 0)))
+            if ranks.rank:
+                return None
+            undone = []
+        finished, pending = self._work(tasks, names, undone, processes, True), set(undone)
+        for place, name in enumerate(names):
+            if place in pending:
+                next(finished)
+            self._collect(name)
+        for _ in finished:  # lets it close its workers
+            pass
+        return self._finish()
 
+    def _plan(self) -> list[list[InputFile]]:
+        request = self._request
+        files = expand_all(request.sources, self._fail)
+        self._guard = Guard(request.overwrite, request.sources, files, request.also_read)
+        return plan_tasks(files)
 
-def unchanged(spectra: Spectra) -> Spectra:
-    return spectra
+    def _set_up(self, threads: int, on_disk: bool) -> None:
+        self._job = self._make_job(threads)
+        self._destination = Destination(self._request.output, self._request.sources)
+        if hasattr(self, "_guard") and not self._destination.splits:
+            self._guard.claim(self._destination.shared, replaces_products=True)
+        tables = [stamp(path) for path in self._request.also_read]
+        settings = ascii((__version__, self._job.settings, tables))
+        self._parts = Parts(self._destination.parts if on_disk else None, settings)
 
+    def _survey(self, tasks: list[list[InputFile]]) -> tuple[list[str], list[int]]:
+        for problem in self._job.problems:
+            self._problem(problem)
+        names = [self._parts.name_of(task) for task in tasks]
+        undone = [place for place, name in enumerate(names) if not self._parts.is_done(name)]
+        self._resumed = len(undone) < len(tasks)
+        if self._resumed:
+            left = sum(len(tasks[place]) for place in undone)
+            self._note(f"resuming: {sum(map(len, tasks)) - left:,} inputs are done, {left:,} to go")
+        return names, undone
 
-def run_files(
-    make_job: Callable[[int], Job],
-    sources: Sequence[str],
-    output: str | None,
-    *,
-    overwrite: bool,
-    threads: int | None,
-    also_read: Sequence[Path],
-    complain: Callable[[str], None],
-) -> Report:
-    """`make_job` is told how many threads each process has. Bad inputs stop only themselves."""
-    cores, report = thread_count(threads), Report()
-    failures: list[tuple[Path, str]] = []
+    def _work(
+        self,
+        tasks: list[list[InputFile]],
+        names: list[str],
+        places: list[int],
+        processes: int,
+        show: bool,
+    ) -> Iterator[None]:
+        chosen, job = [tasks[place] for place in places], self._job
+        with progress_bar("searching", sum(map(len, chosen)), "file") as progress:
+            outcomes = run_tasks(
+                chosen, job, job.wants_masks, processes, progress if show else unreported
+            )
+            for outcome, place in zip(outcomes, places, strict=True):
+                self._parts.save(names[place], outcome)
+                yield
 
-    def fail(path: Path, message: str) -> None:
-        report.failures += 1
-        failures.append((path, message))
-        complain(message)
+    def _collect(self, name: str) -> None:
+        outcome = self._parts.load(name, only=None if self._destination.splits else "")
+        for failure in outcome.failures:
+            self._fail(*failure)
+        for piece in outcome.pieces:
+            for output in piece.outputs:
+                self._counts += output.counts
+                for problem in output.problems:
+                    self._problem(problem)
+            if self._has_own_file(piece):
+                path = self._destination.path_for(piece.files[0][0])
+                self._write(path, lambda only, piece=piece: [piece], [], name)  # type: ignore[misc]
+        if not all(map(self._has_own_file, outcome.pieces)):
+            self._shared.append(name)
 
-    files = expand_all(sources, fail)
-    tasks = plan_tasks(files, cores)
-    processes = max(1, min(cores, len(tasks)))
-    job = make_job(cores // processes)
-    destination, guard = Destination(output, sources), Guard(overwrite, sources, files, also_read)
-    if not destination.splits:
-        guard.claim(destination.shared, replaces_products=True)
+    def _has_own_file(self, piece: Piece[Output]) -> bool:
+        return self._destination.splits and not piece.single
 
-    def write(path: Path, pieces: list[Piece[Tables]], failed: list[tuple[Path, str]]) -> None:
-        outputs = [tables for piece in pieces for tables in piece.outputs]
-        tables = {name: stack_tables([part[name] for part in outputs]) for name in outputs[0]}
-        inputs = inputs_table([file for piece in pieces for file in piece.files], failed)
+    def _finish(self) -> Report:
+        def pieces(only: str | None) -> Iterator[Piece[Output]]:
+            for name in self._shared:
+                loaded = self._parts.load(name, only).pieces
+                yield from (piece for piece in loaded if not self._has_own_file(piece))
+
+        report = self._report
         try:
-            if destination.splits:
-                guard.claim(path, replaces_products=True)
-            write_product(path, job.product(tables, inputs), overwrite)
-        except OutputError as error:
-            fail(path, str(error))
-        else:
-            report.written.append(path)
-            report.tally.add(tables, inputs)
+            self._job.conclude(self._counts, self._note)
+        except InputError:
+            self._parts.remove()
+            raise
+        # If the result cannot be written, the parts stay for another try.
+        if not self._shared or self._write(self._destination.shared, pieces, report.failures, ""):
+            self._parts.remove()
+        if not report.written and not report.failures:
+            raise InputError(f"{', '.join(self._request.sources)}: holds no spectra")
+        return report
 
-    shared: list[Piece[Tables]] = []
-    with progress_bar("reading", len(files), "file") as progress:
-        for outcome in run_tasks(tasks, job, job.wants_masks, processes, progress):
-            for failure in outcome.failures:
-                fail(*failure)
-            for piece in outcome.pieces:
-                if destination.splits and not piece.single:
-                    write(destination.path_for(piece.files[0][0]), [piece], [])
-                else:
-                    shared.append(piece)
-    if shared:
-        write(destination.shared, shared, failures)
-    if not report.written and not report.failures:
-        raise InputError(f"{', '.join(sources)}: holds no spectra")
-    return report
+    def _write(
+        self,
+        path: Path,
+        pieces: Callable[[str | None], "Sequence[Piece[Output]] | Iterator[Piece[Output]]"],
+        failures: list[tuple[Path, str]],
+        part: str,
+    ) -> bool:
+        """`pieces` is called several times, so that no more than one need be in memory."""
+        job, files, tally = self._job, [], Tally()
+        layouts: dict[str, dict[np.dtype, None]] = {name: {} for name in job.settings}
+        for piece in pieces(None):
+            files += piece.files
+            tally.add([output.tables for output in piece.outputs], piece.files)
+            for output in piece.outputs:
+                for name, table in output.tables.items():
+                    layouts[name][table.dtype] = None
+
+        def chunks(name: str) -> Iterator[np.ndarray]:
+            layout = common_layout(list(layouts[name]))
+            for piece in pieces(name):
+                yield with_layout(stack_tables([it.tables[name] for it in piece.outputs]), layout)
+
+        try:
+            if not (part and self._resumed and written_by(path) == part):
+                if self._destination.splits:
+                    self._guard.claim(path, replaces_products=True)
+                write_tables(
+                    path, job.content, {name: chunks(name) for name in layouts}, job.settings,
+                    inputs_table(files, failures), job.attachments, self._request.overwrite, part,
+                )  # fmt: skip
+            self._guard.note_written(path)
+        except OutputError as error:
+            self._fail(path, str(error))
+            return False
+        self._report.written.append(path)
+        self._report.tally.absorb(tally)
+        return True
+
+    def _fail(self, path: Path, message: str) -> None:
+        self._report.failures.append((path, message))
+        self._note(f"error: {message}")
+
+    def _problem(self, message: str) -> None:
+        if message not in self._report.problems:
+            self._report.problems.append(message)
+            self._note(f"error: {message}")

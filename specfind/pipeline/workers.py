@@ -1,20 +1,24 @@
 """Sharing files among processes. Reading FITS holds the GIL, so threads would not do."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from specfind.errors import InputError, SpecfindError
 from specfind.io.inputs import InputFile
+from specfind.io.pairing import paired
 from specfind.io.readers import read_files
+from specfind.pipeline.read_ahead import read_ahead
 from specfind.progress import Advance
 from specfind.spectra import Spectra, batch_together
 
-MOST_FILES = 256  # in one task
-FEWEST_FILES = 32  # of small ones, that repay the start of a process
+MOST_FILES = 128  # in one task
+TASKS_AHEAD = 3  # per process
 LARGE_FILE_BYTES = 3 << 20
 
 T = TypeVar("T")
@@ -35,14 +39,16 @@ class Outcome(Generic[T]):
     failures: list[tuple[Path, str]]
 
 
-def plan_tasks(files: Sequence[InputFile], cores: int) -> list[list[InputFile]]:
-    """A large file is a task by itself; small ones go together, to be batched."""
+def plan_tasks(files: Sequence[InputFile]) -> list[list[InputFile]]:
+    """A large file is a task by itself; small ones go together, to be batched.
+
+    The plan does not depend on the cores, so a run can be resumed on any number.
+    """
     tasks: list[list[InputFile]] = []
-    for large, group in groupby(files, key=_is_large):
+    for large, group in groupby(paired(files), key=_is_large):
         run = list(group)
-        rounds = -(-len(run) // (MOST_FILES * cores))
-        size = 1 if large else max(FEWEST_FILES, -(-len(run) // (rounds * cores)))
-        tasks += [run[start : start + size] for start in range(0, len(run), size)]
+        count = len(run) if large else -(-len(run) // MOST_FILES)
+        tasks += [run[len(run) * at // count : len(run) * (at + 1) // count] for at in range(count)]
     return tasks
 
 
@@ -55,8 +61,9 @@ def run_tasks(
 ) -> Iterator[Outcome[T]]:
     """Read each task's files and apply `work` to them, yielding in order."""
     job = _Job(work, apply_masks)
-    if processes <= 1:
-        for task in tasks:
+    if min(processes, len(tasks)) <= 1:
+        for task, following in pairwise([*tasks, []]):
+            _fetch(following)
             yield job(task)
             progress(len(task))
         return
@@ -64,17 +71,27 @@ def run_tasks(
 
     pool = ProcessPoolExecutor(processes, initializer=_adopt, initargs=(job,))
     try:
-        outcomes = pool.map(_run_adopted, tasks)
+        queued, waiting = deque[Future[Outcome[T]]](), iter(tasks)
         for task in tasks:
-            try:
-                yield next(outcomes)
-            except BrokenProcessPool:
-                raise SpecfindError(
-                    f"{task[0].path}: a worker was killed at or after this file; out of memory?"
-                ) from None
+            # Few enough that the files fetched ahead, and the outcomes, stay small.
+            for following in islice(waiting, TASKS_AHEAD * processes - len(queued)):
+                queued.append(pool.submit(_run_adopted, following))
+                _fetch(following)
+            yield queued.popleft().result()
             progress(len(task))
+    except BrokenProcessPool:
+        raise SpecfindError(
+            f"{task[0].path}: a worker was killed at or soon after this file, perhaps for lack of "
+            "memory; the same command carries on"
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _fetch(task: list[InputFile]) -> None:
+    for file in task:
+        for path in filter(None, (file.path, file.partner)):
+            read_ahead(path)
 
 
 @dataclass
@@ -83,7 +100,7 @@ class _Job(Generic[T]):
     apply_masks: bool
 
     def __call__(self, task: list[InputFile]) -> Outcome[T]:
-        reading = read_files(task, self.apply_masks)
+        reading = read_files(task, self.apply_masks, pair=False)
         outcome: Outcome[T] = Outcome([], reading.failures)
         for single, group in groupby(reading.files, key=lambda file: file.single):
             files = list(group)
@@ -95,6 +112,7 @@ class _Job(Generic[T]):
                     outcome.failures += [(file.path, f"{file.path}: {error}") for file in run]
                 else:
                     counts = [(file.path, len(file.spectra)) for file in run]
+                    counts += [(file.partner, 0) for file in run if file.partner]
                     outcome.pieces.append(Piece(counts, single, outputs))
         return outcome
 
@@ -103,8 +121,16 @@ _adopted: list[_Job] = []  # in a worker, its job; sent once, because it holds t
 
 
 def _adopt(job: _Job) -> None:
+    import multiprocessing
+    import os
     import signal
+    import threading
 
+    def die_with(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=die_with, args=[multiprocessing.parent_process()], daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt ends
     _adopted.append(job)
 

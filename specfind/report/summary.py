@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -23,12 +24,20 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     few: list[tuple[np.ndarray, ...]] = field(default_factory=list)
 
-    def add(self, tables: dict[str, np.ndarray], inputs: np.ndarray) -> None:
-        self.counts["files"] += int(np.count_nonzero(inputs["N_SPECTRA"]))
-        self.counts["spectra"] += int(inputs["N_SPECTRA"].sum())
+    def add(self, batches: list[dict[str, np.ndarray]], files: list[tuple[Path, int]]) -> None:
+        self.counts.update(files=len(files), spectra=sum(count for _, count in files))
+        for tables in batches:
+            self._count(tables)
+
+    def absorb(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.few = self.few + other.few if self.counts["spectra"] <= LISTED else []
+
+    def _count(self, tables: dict[str, np.ndarray]) -> None:
         if "CANDIDATES" in tables:
             self.counts["trials"] += int(np.isfinite(tables["CANDIDATES"]["Z_TRY"]).sum())
         ours = [tables[name] for name in ("SQUEZE", "GASNET") if name in tables]
+        ours = [table for table in ours if "SNR" in names_of(table)]  # or else the stage failed
         for table in ours:
             found = "quasars" if "IS_QSO" in names_of(table) else "lenses"
             self.counts[found] += int(

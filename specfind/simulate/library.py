@@ -39,10 +39,7 @@ class Library:
         if bins is None:
             low = min(part.origin + part.first.min() for part in binned)
             bins = np.arange(low, max(part.origin + part.last.max() for part in binned) + 1)
-        # Columns -1 and beyond are all the empty last one.
-        places = [(bins - part.origin).clip(-1, part.flux.shape[1] - 1) for part in binned]
-        flux = np.vstack([part.flux[:, at] for part, at in zip(binned, places, strict=True)])
-        ivar = np.vstack([part.ivar[:, at] for part, at in zip(binned, places, strict=True)])
+        flux, ivar = map(np.vstack, zip(*(part.on_bins(bins) for part in binned), strict=True))
         weight = ivar.sum(axis=1).clip(1e-30)
         noise = np.sqrt(np.count_nonzero(ivar, axis=1).clip(1) / weight)
         level = (flux * ivar).sum(axis=1) / weight

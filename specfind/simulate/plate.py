@@ -28,6 +28,7 @@ def mock_plate(
     quasar_z: tuple[float, float] | None = None,
     snr: tuple[float, float] = (1.0, 20.0),
     lens_share: float = LENS_SHARE,
+    noisy: bool = True,
     wave: np.ndarray = BOSS_WAVE,
     progress: Advance = unreported,
 ) -> tuple[Spectra, np.ndarray]:
@@ -36,6 +37,7 @@ def mock_plate(
     quasar_z: a range for flat redshifts; by default they peak near 2, as in a survey.
     snr: the range of median signal-to-noise per pixel, which is flat in its logarithm.
     lens_share: of the galaxies, which get a source behind them.
+    noisy: if false, ivar describes noise that the caller is to add.
     wave: uniform in its logarithm.
     """
     rng = np.random.default_rng(seed)
@@ -58,7 +60,7 @@ def mock_plate(
             lines = sources.paper_lines(log_wave, source_z[row], rng) * rng.uniform(0.4, 1)
             source, source_snr[row] = source + lines, sources.line_snr(lines, variance)
         noise = np.sqrt(variance) * rng.standard_normal(len(wave))
-        flux[row] = source + noise + rng.normal(0, 0.004) * sky_lines
+        flux[row] = source + noisy * noise + rng.normal(0, 0.004) * sky_lines
         ivar[row] = _usable(len(wave), rng) / variance
         progress(1)
     ids = make_table(

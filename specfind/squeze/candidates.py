@@ -9,7 +9,7 @@ from specfind.squeze.labels import right_find, right_redshift
 from specfind.squeze.model import Finder, gather_inputs
 from specfind.squeze.selection import best_distinct, flags_of
 from specfind.squeze.trials import Recipe, Trials
-from specfind.tables import blank_table, make_table, names_of, side_by_side
+from specfind.tables import blank_table, make_table, side_by_side, single_ids
 from specfind.threads import map_chunks
 
 
@@ -33,7 +33,7 @@ def candidates_of(
         table = blank_table(len(owners), measured.dtype)
         table["ASSUMED_LINE"] = "none"
         table[counts[owners] > 0] = measured
-        front = side_by_side(ids, make_table(SPECID=_specids(ids)))[owners]
+        front = side_by_side(ids, make_table(SPECID=single_ids(ids)))[owners]
         return side_by_side(front, table, make_table(FLAGS=flags_of(trials)[owners].astype("i4")))
 
     return np.concatenate(map_chunks(work, len(spectra), threads))
@@ -86,16 +86,3 @@ def _judged(
         columns = {f"PROB_CLASS{code}": votes[:, index] for index, code in enumerate(CLASSES)}
         columns["CLASS_PREDICTED"] = np.array(CLASSES)[votes.argmax(axis=1)]
     return {**columns, "PROB": probabilities, "DUPLICATED": ~np.isin(np.arange(len(votes)), best)}
-
-
-def _specids(ids: np.ndarray) -> np.ndarray:
-    """One integer per spectrum; for a plate, the one that redrock makes."""
-    names = names_of(ids)
-    for plate, fiber in (("PLATE", "FIBERID"), ("FIELD", "TARGET_INDEX")):
-        if {plate, "MJD", fiber} <= set(names):
-            return (
-                ids[plate].astype(np.int64) * 10**9
-                + ids["MJD"].astype(np.int64) * 10**4
-                + ids[fiber]
-            )
-    return ids[names[0]]

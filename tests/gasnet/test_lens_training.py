@@ -16,7 +16,7 @@ from specfind.simulate.lenses import LensBuilder
 from specfind.simulate.library import Library
 
 needs_tensorflow = pytest.mark.skipif(
-    not find_spec("tensorflow"), reason="needs TensorFlow: make test EXTRAS=dev,train"
+    not find_spec("tensorflow"), reason="needs TensorFlow: make test EXTRAS=full"
 )
 
 

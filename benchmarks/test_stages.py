@@ -1,0 +1,52 @@
+import pytest
+
+import specfind
+from specfind.gasnet.model import SHIPPED_MODEL, Model, Network, load_model, model_bytes
+from specfind.gasnet.selection import PAPER_PIXELS
+
+
+def timed(measure, spectra, name, threads=1, **options):
+    stage = specfind.stage(name, threads=threads, **options)
+    return len(measure(lambda: stage.run(spectra), len(spectra))) == len(spectra)
+
+
+@pytest.mark.parametrize("rows", [1, 1000, 10_000])
+@pytest.mark.parametrize("name", ["squeze", "gasnet"])
+def test_stage(measure, samples, name, rows):
+    assert timed(measure, samples.plate(rows), name)
+
+
+@pytest.mark.parametrize("name", ["squeze", "gasnet"])
+def test_two_threads(measure, samples, name):
+    assert timed(measure, samples.plate(), name, threads=2)
+
+
+@pytest.mark.parametrize("kind", ["galaxies", "quasars", "noise", "bright"])
+@pytest.mark.parametrize("name", ["squeze", "gasnet"])
+def test_mocks(measure, samples, name, kind):
+    assert timed(measure, samples.mocks(kind)[0], name)
+
+
+@pytest.mark.parametrize("name", ["squeze", "gasnet"])
+def test_weave_grid(measure, samples, name):
+    assert timed(measure, specfind.read(*samples.survey("weave")[:2]), name)
+
+
+def test_squeze_paper(measure, samples):
+    assert timed(measure, samples.plate(), "squeze", paper=True)
+
+
+def test_gasnet_paper_networks(measure, samples, tmp_path):
+    """Untrained, which costs the same."""
+    pytest.importorskip("tensorflow", reason="needs TensorFlow: make bench EXTRAS=full")
+    from specfind.gasnet.networks import exported, paper_network
+
+    shipped, network = (
+        load_model(SHIPPED_MODEL),
+        Network(exported(paper_network(PAPER_PIXELS, True))),
+    )
+    networks = {"galaxy": shipped.networks["galaxy"], **dict.fromkeys(("l1", "l2", "l3"), network)}
+    (tmp_path / "paper.npz").write_bytes(model_bytes(Model("paper", shipped.templates, networks)))
+    assert timed(
+        measure, samples.mocks("galaxies")[0][:128], "gasnet", model=tmp_path / "paper.npz"
+    )

@@ -1,0 +1,86 @@
+"""The DESI afterburner."""
+
+import platform
+from pathlib import Path
+
+import fitsio
+import numpy as np
+
+from specfind import __version__
+from specfind.errors import InputError
+from specfind.flags import Flag
+from specfind.io.fits import open_fits
+from specfind.io.products import RESULT, Product, inputs_table
+from specfind.io.readers import read_one
+from specfind.pipeline.stages_job import StagesJob
+from specfind.tables import blank_table, make_table, side_by_side
+
+TARGET_COLUMNS = ("DESI_TARGET", "SV1_DESI_TARGET", "SV2_DESI_TARGET", "SV3_DESI_TARGET")
+QUASAR_TARGET = 1 << 2
+
+
+def afterburner(
+    job: StagesJob, coadd: Path, redrock: Path, only_targets: bool, only_finds: bool
+) -> tuple[Product, list[str]]:
+    """A row for each of REDSHIFTS, in its order; and the problems of stages that failed."""
+    fitted, spectra = _redshifts(redrock), read_one(coadd, job.wants_masks)
+    if "TARGETID" not in (spectra.ids.dtype.names or ()):
+        raise InputError(f"{coadd}: is not a DESI file")
+    targets, wanted = spectra.ids["TARGETID"], fitted["TARGETID"]
+    if len(wanted) and not np.isin(wanted, targets).any():
+        raise InputError(f"{redrock}: has none of the targets of {coadd}")
+    if only_targets:
+        spectra.flags |= Flag.NOT_SELECTED * ~np.isin(targets, _quasar_targets(coadd))
+    output = job(spectra)
+
+    order, present = np.argsort(targets), np.isin(wanted, targets)
+    rows = order[np.searchsorted(targets[order], wanted[present])]
+    pipeline = make_table(
+        Z_RR=fitted["Z"].astype("f8"), SPECTYPE_RR=fitted["SPECTYPE"].astype("U6")
+    )
+    tables, is_find = {}, np.zeros(len(wanted), bool)
+    for name, table in output.tables.items():
+        ordered, names = blank_table(len(wanted), table.dtype), table.dtype.names or ()
+        if "FLAGS" in names:
+            ordered["FLAGS"] = Flag.NO_DATA
+        ordered[present], ordered["TARGETID"] = table[rows], wanted
+        tables[name] = side_by_side(ordered, pipeline)
+        for decision in {"IS_QSO", "IS_CANDIDATE"} & set(names):
+            is_find |= ordered[decision]
+    if only_finds:
+        tables = {name: table[is_find] for name, table in tables.items()}
+
+    versions = {"python": platform.python_version(), "specfind": __version__}
+    versions |= {"numpy": np.__version__, "fitsio": fitsio.__version__}
+    settings = {}
+    for name, own in job.settings.items():
+        used = versions | ({f"{name}_MODEL": own["MODELSUM"]} if "MODELSUM" in own else {})
+        settings[name] = {**own, "TARGSEL": "qso" if only_targets else "all"}
+        settings[name] |= {"QSOONLY": True} if only_finds else {}
+        for index, pair in enumerate(used.items()):
+            settings[name] |= dict(
+                zip((f"DEPNAM{index:02}", f"DEPVER{index:02}"), pair, strict=True)
+            )
+    inputs = inputs_table([(coadd, len(wanted))], [])
+    return Product(RESULT, tables, settings, inputs), [*job.problems, *output.problems]
+
+
+def _redshifts(path: Path) -> dict[str, np.ndarray]:
+    columns = ("TARGETID", "Z", "SPECTYPE")
+    with open_fits(path) as file:
+        name = next((name for name in ("REDSHIFTS", "ZBEST") if name in file.names), None)
+        table = file.table(name, columns) if name else {}
+        if len(table) < len(columns):
+            raise InputError(
+                f"is not a redrock file: it needs REDSHIFTS, with {', '.join(columns)}"
+            )
+    return table
+
+
+def _quasar_targets(coadd: Path) -> np.ndarray:
+    with open_fits(coadd) as file:
+        bits = file.table("FIBERMAP", ("TARGETID", *TARGET_COLUMNS))
+        targets = bits.pop("TARGETID")
+        if not bits:
+            raise InputError("has no DESI_TARGET column, so its quasar targets are unknown")
+    return targets[np.bitwise_or.reduce(list(bits.values())) & QUASAR_TARGET != 0]
