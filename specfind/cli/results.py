@@ -1,5 +1,6 @@
 """specfind evaluate, merge and lenses."""
 
+import argparse
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,14 @@ def add_commands(commands: Any) -> None:
         evaluate,
         "specfind evaluate specfind-spPlate-1234-56789.fits --truth spZbest-1234-56789.fits",
         "specfind evaluate results/ --truth Superset_DR12Q.fits --json scores.json",
+        "specfind evaluate results/ --truth Superset_DR12Q.fits --plots scores.pdf",
     )
-    _add_shared(parser)
+    add_results(parser)
     common.add_files(parser, "--truth", "truth tables: FITS, ECSV or CSV", required=True)
     common.add_json(parser)
+    parser.add_argument(
+        "--plots", type=figure_path, metavar="FILE", help="also draw the scores, as .png or .pdf"
+    )
 
     parser = common.add_command(
         commands,
@@ -26,7 +31,7 @@ def add_commands(commands: Any) -> None:
         "specfind merge results/ -o all.fits",
         "specfind merge a.fits b.fits -o quasars.fits --quasars-only",
     )
-    _add_shared(parser)
+    add_results(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", required=True)
     parser.add_argument(
         "--quasars-only", action="store_true", help="keep only the rows with IS_QSO"
@@ -39,19 +44,25 @@ def add_commands(commands: Any) -> None:
         "specfind lenses results/ -o lenses.fits",
         "specfind lenses results/ --redshifts spZbest-*.fits -o lenses.csv",
     )
-    _add_shared(parser)
+    add_results(parser)
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", required=True, help="FITS, or .csv"
     )
     common.add_files(parser, "--redshifts", "spZbest or redrock files, for the column Z_PIPELINE")
 
 
-def _add_shared(parser: common.Parser) -> None:
+def add_results(parser: common.Parser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="RESULT", help=common.INPUT_HELP)
     parser.add_argument(
         "--allow-mixed", action="store_true", help="accept results of different models or settings"
     )
     common.add_overwrite(parser)
+
+
+def figure_path(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".pdf"):
+        raise argparse.ArgumentTypeError(f"must end in .png or .pdf, not {text!r}")
+    return Path(text)
 
 
 def evaluate(arguments: Arguments) -> None:
@@ -63,6 +74,8 @@ def evaluate(arguments: Arguments) -> None:
 
     common.check_json(arguments)
     products, truth = read_products(arguments.inputs), Truth.read(arguments.truth)
+    if arguments.plots:
+        check_output(arguments, arguments.plots, [path for path, _ in products])
     scores, notes = score_products(products, truth, arguments.allow_mixed)
     for line in notes:
         common.note(line)
@@ -73,6 +86,12 @@ def evaluate(arguments: Arguments) -> None:
     ):
         if stage in scores:
             lines += ["", f"== {title} ==", *words.full_report(scores[stage])]
+    if arguments.plots:
+        from specfind.pipeline.pictures import evaluation
+        from specfind.report.figure_style import save_figures
+
+        save_figures(arguments.plots, [evaluation(products, truth, scores)], arguments.overwrite)
+        common.note(f"wrote {arguments.plots}")
     common.report(arguments, scores, lines[1:])
 
 
@@ -85,7 +104,7 @@ def lenses(arguments: Arguments) -> None:
     from specfind.report.summary import counted
 
     products = read_products(arguments.inputs)
-    _check_output(arguments, [path for path, _ in products])
+    check_output(arguments, arguments.output, [path for path, _ in products])
     product = merged(products, arguments.allow_mixed)
     redshifts = Truth.read(arguments.redshifts) if arguments.redshifts else None
     table = ranked_candidates(product, products[0][0], redshifts)
@@ -93,23 +112,23 @@ def lenses(arguments: Arguments) -> None:
     common.show([f"Wrote {arguments.output}: {counted(len(table), 'lens candidate')}"])
 
 
-def _check_output(arguments: Arguments, results: list[Path]) -> None:
+def check_output(arguments: Arguments, output: Path, read: list[Path]) -> None:
     from specfind.files import check_destination
     from specfind.io.inputs import listings_in
 
-    inputs = [*results, *listings_in(arguments.inputs), *common.files_read(arguments)]
-    check_destination(arguments.output, arguments.overwrite, inputs)
+    inputs = [*read, *listings_in(arguments.inputs), *common.files_read(arguments)]
+    check_destination(output, arguments.overwrite, inputs)
 
 
 def merge(arguments: Arguments) -> None:
     """Join results, or candidates files, into one catalogue."""
     from specfind.io.products import read_products, write_product
     from specfind.pipeline.merge import merged, repeated_spectra
-    from specfind.pipeline.run import only_quasars
+    from specfind.pipeline.stages_job import only_quasars
     from specfind.report.summary import counted
 
     products = read_products(arguments.inputs)
-    _check_output(arguments, [path for path, _ in products])
+    check_output(arguments, arguments.output, [path for path, _ in products])
     product = merged(products, arguments.allow_mixed)
     if arguments.quasars_only:
         product = only_quasars(product)

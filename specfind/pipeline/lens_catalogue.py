@@ -11,7 +11,8 @@ from specfind.files import write_whole
 from specfind.gasnet.selection import RESULT
 from specfind.io.products import FORMAT_VERSION, Product, write_fits
 from specfind.io.truth import Truth
-from specfind.tables import make_table, names_of
+from specfind.report.sought import LENS, Sought
+from specfind.tables import columns_of, make_table, names_of
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -21,10 +22,13 @@ def ranked_candidates(product: Product, path: Path, redshifts: Truth | None) -> 
     if "GASNET" not in product.tables:
         raise InputError(f"{path}: has no GASNET table; run the gasnet stage first")
     table = product.tables["GASNET"]
+    return catalogue_of(table, LENS.ranked(table, np.flatnonzero(table["IS_CANDIDATE"])), redshifts)
+
+
+def catalogue_of(table: np.ndarray, rows: np.ndarray, redshifts: Truth | None) -> np.ndarray:
+    """These rows of a GASNET table, in this order."""
     z = table["Z_GIVEN"] if "Z_GIVEN" in names_of(table) else np.full(len(table), np.nan)
     z = redshifts.match(table, once=False).labels["Z"] if redshifts else z
-    rows = np.flatnonzero(table["IS_CANDIDATE"])
-    rows = rows[np.lexsort((-table["SNR_LINES"][rows], -table["P_LENS"][rows]))]
     table, blank = table[rows], np.full(len(rows), np.nan)
     ids = [
         name
@@ -43,15 +47,25 @@ def ranked_candidates(product: Product, path: Path, redshifts: Truth | None) -> 
     )
 
 
-def write_catalogue(path: Path, table: np.ndarray, product: Product, overwrite: bool) -> None:
+def write_catalogue(
+    path: Path, table: np.ndarray, product: Product, overwrite: bool, sought: Sought = LENS
+) -> None:
     """As CSV if the name ends so, or else as FITS."""
     if path.suffix.lower() != ".csv":
-        header = {"FORMATV": FORMAT_VERSION, **product.settings["GASNET"]}
-        write_fits(path, [("LENSES", table, header)], overwrite)
+        header = {"FORMATV": FORMAT_VERSION, **product.settings[sought.table]}
+        columns = {name: _ascii_column(values) for name, values in columns_of(table).items()}
+        write_fits(path, [(sought.plural.upper(), make_table(**columns), header)], overwrite)
         return
     text = io.StringIO()
     csv.writer(text).writerows([names_of(table), *(map(_cell, row) for row in table)])
-    write_whole(path, text.getvalue().encode(), overwrite)
+    write_whole(path, text.getvalue().encode(errors="backslashreplace"), overwrite)
+
+
+def _ascii_column(values: np.ndarray) -> np.ndarray:
+    """FITS text is ASCII, and people's comments are not."""
+    if values.dtype.kind != "U":
+        return values
+    return np.array([it.encode("ascii", "backslashreplace") for it in values.tolist()], bytes)
 
 
 def _cell(value: np.generic) -> str:

@@ -1,0 +1,74 @@
+"""What all figures share: their look, and how they are saved."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+
+from specfind.errors import ConfigError
+from specfind.files import write_whole
+
+DOTS_PER_INCH = 150
+HEADING_WIDTH = 120  # characters
+INK, GREY, PALE = "#111111", "#777777", "#CFCFCF"
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.7,
+    "axes.formatter.useoffset": False,
+    "figure.titlesize": 10,
+    "figure.labelsize": 9,
+    "figure.constrained_layout.use": True,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,  # journals refuse the default, type 3
+    "text.usetex": False,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+}
+
+
+def styled() -> Any:
+    """A context manager or decorator, which leaves the caller's own settings as they were."""
+    return matplotlib.rc_context(STYLE)
+
+
+def set_heading(figure: Figure, *lines: str) -> None:
+    """It holds names from users' files, in which $ must not start a formula."""
+    printable = ("".join(it if it.isprintable() else "?" for it in line) for line in lines)
+    text = "\n".join(textwrap.fill(line, HEADING_WIDTH) for line in printable)
+    figure.suptitle(text, x=0.01, ha="left", parse_math=False, linespacing=1.4)
+
+
+def say(axes: Axes, text: str) -> None:
+    """In a panel that has nothing to show."""
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
+
+
+@styled()
+def save_figures(
+    path: str | PathLike[str], figures: Iterable[Figure], overwrite: bool = False
+) -> None:
+    """A PDF with a page for each figure, or a PNG of one."""
+    path, content = Path(path), io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # in a name; a box is drawn instead
+        if path.suffix.lower() == ".pdf":
+            with PdfPages(content, metadata={"CreationDate": None}) as pages:
+                for figure in figures:
+                    pages.savefig(figure, dpi=2 * DOTS_PER_INCH)
+        elif path.suffix.lower() == ".png" and len(listed := list(figures)) == 1:
+            listed[0].savefig(content, format="png", dpi=DOTS_PER_INCH)
+        else:
+            raise ConfigError(f"{path}: must end in .pdf, or for one figure in .png")
+    write_whole(path, content.getvalue(), overwrite)

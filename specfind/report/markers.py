@@ -1,0 +1,59 @@
+"""The lines that are marked on a spectrum, and how, in figures and on the page alike."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from specfind.constants import BRIGHT_SKY_LINES, OII_DOUBLET, SOURCE_LINES
+from specfind.squeze.lines import PAPER_LINES
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+VERMILION, BLUE, GREEN, PURPLE = "#D55E00", "#0072B2", "#009E73", "#CC79A7"
+ALPHA, BETA, GAMMA = (
+    "\N{GREEK SMALL LETTER ALPHA}",
+    "\N{GREEK SMALL LETTER BETA}",
+    "\N{GREEK SMALL LETTER GAMMA}",
+)
+MERCURY_LINES = (4359.6, 5462.3)  # street lamps
+QUASAR_LABELS = {
+    **{"lyb": f"Ly{BETA}", "lya": f"Ly{ALPHA}", "siiv": "Si IV", "civ": "C IV", "ciii": "C III]"},
+    **{"mgii": "Mg II", "oii": "[O II]", "hb": f"H{BETA}", "oiii": "[O III]", "ha": f"H{ALPHA}"},
+}
+SOURCE_LABELS = {
+    **{"OII": "[O II]", "HG": f"H{GAMMA}", "HB": f"H{BETA}"},
+    **{"OIIIA": "[O III] 4960", "OIIIB": "[O III] 5008", "HA": f"H{ALPHA}"},
+}
+
+
+@dataclass(frozen=True)
+class Markers:
+    colour: str
+    dashes: tuple[float, ...]  # so that they differ in grey too
+    lines: dict[float, str]  # rest wavelength: label, which is blank beside a labelled neighbour
+
+
+_EMISSION = {
+    OII_DOUBLET[0]: "[O II]",
+    OII_DOUBLET[1]: "",
+    **{SOURCE_LINES[name]: SOURCE_LABELS[name] for name in ("HG", "HB", "HA")},
+    SOURCE_LINES["OIIIA"]: "",
+    SOURCE_LINES["OIIIB"]: "[O III]",
+}
+_ABSORPTION = {3934.8: "K", 3969.6: "H", 4305.6: "G", 5176.7: "Mg b", 5894.6: "Na D"}
+
+QUASAR_MARKERS = Markers(
+    VERMILION,
+    (),
+    {it.wave: QUASAR_LABELS[it.name] for it in PAPER_LINES if it.name in QUASAR_LABELS},
+)
+SOURCE_MARKERS = Markers(VERMILION, (), _EMISSION)
+GALAXY_MARKERS = Markers(
+    BLUE, (5, 3), {**_EMISSION, **_ABSORPTION, 6585.3: "", 6718.3: "[S II]", 6732.7: ""}
+)
+SKY_MARKERS = Markers(GREEN, (1.5, 2), dict.fromkeys((*MERCURY_LINES, *BRIGHT_SKY_LINES), ""))
+
+
+def flux_unit(identifiers: Collection[str]) -> str:
+    """The surveys' readers share a unit; of other spectra it is not known."""
+    if {"PLATE", "FIELD", "TARGETID", "OBID", "CNAME"} & set(identifiers):
+        return "10⁻¹⁷ erg s⁻¹ cm⁻² Å⁻¹"
+    return "units of the input"
