@@ -9,13 +9,14 @@ TRAINING ?= ../shared/data/train
 STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits)
 LABELLED = $(TRAINING) --truth $(wildcard $(TRAINING)/spZbest-*) --group-by SRC_PLATE --overwrite
 
-.PHONY: install demo test lint bench squeze-models gasnet-model
+.PHONY: install demo test test-packages test-memory lint bench baseline bench-check squeze-models gasnet-model
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py $(wildcard ext/*)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m compileall -q specfind
 	touch $@
 
 demo: install
@@ -30,7 +31,23 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
-	$(BIN)/pytest benchmarks -q --benchmark-quiet
+	$(BIN)/python -m compileall -q specfind
+	$(BIN)/pytest benchmarks -q --benchmark-quiet --tb=line -k "$(ONLY)" $(BENCH_OPTIONS)
+
+baseline:
+	$(MAKE) bench BENCH_OPTIONS=--save-baseline
+
+bench-check:
+	$(MAKE) bench BENCH_OPTIONS=--benchmark-disable
+
+# The tests, on a copy of the package built with bounds checks and AddressSanitizer.
+CHECKED := build/checked
+test-memory: install
+	rm -rf $(CHECKED)
+	SPECFIND_CHECKED=1 $(BIN)/python setup.py -q build --build-base $(CHECKED) --build-lib $(CHECKED)/lib
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/$(CHECKED)/lib PYTHONSAFEPATH=1 \
+	SPECFIND_CHECKED=1 $(BIN)/pytest -m "not other_programs" --ignore tests/report
 
 squeze-models: install
 	$(BIN)/specfind train squeze $(LABELLED) -o specfind/models/squeze.npz
@@ -39,3 +56,6 @@ squeze-models: install
 gasnet-model:
 	$(MAKE) install EXTRAS=full
 	$(BIN)/specfind train gasnet $(LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz
+
+test-packages: install
+	.ci/packages $(abspath $(BIN))/python

@@ -1,11 +1,14 @@
 """Builds the Cython kernels in ext/ as specfind._ext.*; the rest is in pyproject.toml."""
 
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+CHECKED = bool(os.environ.get("SPECFIND_CHECKED"))  # see `make test-memory`
+SANITIZE = ["-fsanitize=address", "-g", "-O1"] if CHECKED else []
 # Lets sums vectorise. Unlike -ffast-math it keeps NaN and changes nothing outside the module.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
 # The others must round as written: upstream's window edges fall exactly on pixels.
@@ -15,7 +18,8 @@ extensions = [
     Extension(
         f"specfind._ext.{source.stem}",
         [source.as_posix()],
-        extra_compile_args=FLAGS + (REORDER_SUMS if source.stem in MODULES_OF_LONG_SUMS else []),
+        extra_compile_args=FLAGS + SANITIZE + REORDER_SUMS * (source.stem in MODULES_OF_LONG_SUMS),
+        extra_link_args=SANITIZE,
     )
     for source in sorted(Path("ext").glob("*.pyx"))
 ]
@@ -23,11 +27,12 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build",
+        build_dir="build/checked" if CHECKED else "build",
         include_path=["ext"],
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": CHECKED,
+            "show_performance_hints": False,
             "wraparound": False,
             "initializedcheck": False,
             "cdivision": True,

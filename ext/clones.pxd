@@ -1,6 +1,7 @@
 cdef extern from *:
     """
-    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute)
+    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute) \\
+        && !defined(__SANITIZE_ADDRESS__)
     #if __has_attribute(target_clones)
     #define SPECFIND_CLONED __attribute__((target_clones("avx512f", "fma", "default"))) void
     #endif

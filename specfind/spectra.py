@@ -157,7 +157,7 @@ def _checked_wave(values: ArrayLike) -> np.ndarray:
 def _checked_pixels(flux: ArrayLike, ivar: ArrayLike, pixels: int) -> tuple[np.ndarray, np.ndarray]:
     if np.shape(flux) != np.shape(ivar):
         raise InputError(f"flux has shape {np.shape(flux)}, but ivar has {np.shape(ivar)}")
-    if np.ma.is_masked(flux) or np.ma.is_masked(ivar):
+    if hasattr(flux, "mask") or hasattr(ivar, "mask"):  # importing np.ma takes 10 ms
         ivar = np.where(np.ma.getmask(flux) | np.ma.getmask(ivar), 0, ivar)
     flux, ivar = np.atleast_2d(np.asarray(flux), np.asarray(ivar))
     if flux.ndim != 2 or flux.shape[1] != pixels:

@@ -11,7 +11,7 @@ import numpy as np
 
 from specfind.errors import ConfigError
 from specfind.spectra import Spectra
-from specfind.tables import names_of
+from specfind.tables import columns_of, names_of
 
 STAGE_GROUP = "specfind.stages"
 READER_GROUP = "specfind.readers"
@@ -60,6 +60,9 @@ def run_stage(each: Any, spectra: Spectra, earlier: Mapping[str, np.ndarray]) ->
     is_table = isinstance(result, np.ndarray) and result.dtype.names and not result.dtype.hasobject
     if not (is_table and result.shape == (len(spectra),)):
         raise TypeError("run must return a structured array with a row per spectrum")
+    for column in columns_of(result).values():
+        if column.dtype.kind == "U":
+            column.astype("S")  # raises now, and not when every stage's table is being written
     if clash := set(names_of(result)) & set(names_of(spectra.ids)):
         raise TypeError(f"its column {clash.pop()} is an identifier's name")
     return result

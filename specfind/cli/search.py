@@ -154,7 +154,7 @@ def _given(arguments: Arguments, *names: str) -> dict[str, Any]:
 
 
 def _run(arguments: Arguments, make_job: Callable[[int], Any]) -> int:
-    from specfind.pipeline.run import Request, Run
+    from specfind.pipeline.run import Request, run_files
     from specfind.report.summary import counted
 
     request = Request(
@@ -165,7 +165,7 @@ def _run(arguments: Arguments, make_job: Callable[[int], Any]) -> int:
         common.files_read(arguments),
         arguments.mpi,
     )
-    report = Run(request, make_job, common.note)()
+    report = run_files(request, make_job, common.note)
     if report is None:
         return 0
     if written := report.written:

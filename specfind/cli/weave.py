@@ -110,7 +110,14 @@ def weave(arguments: Arguments) -> None:
         templates=a.templates, nminima=a.nminima, archetypes=a.archetypes, processes=squeze.threads
     )
     files = WeaveFiles(
-        a.outpath, a.headname, a.overwrite, bool(redrock), a.zall, a.chi2_scan, not a.clean_dir
+        a.outpath,
+        a.headname,
+        a.overwrite,
+        bool(redrock),
+        a.zall,
+        a.chi2_scan,
+        not a.clean_dir,
+        a.fig,
     )
     files.check([*a.infiles, *filter(None, (a.model, a.srvyconf, a.templates))])
     areas = [[area for area in given if area] for given in ([a.area], a.mask_areas)]
@@ -125,6 +132,7 @@ def weave(arguments: Arguments) -> None:
     batches = weave_input.searched_spectra(arms, a.join_arms, a.fill_gap)
     joined = batches[0] if len(batches) == 1 else both_arms(arms)
     finds = find_quasars(batches, joined, squeze, a.prob_cut, redrock)
+    files.draw(finds, joined, squeze.model)
     files.write(finds, a.infiles, squeze.settings() | {"THRESH": a.prob_cut})
     if a.debug:
         for fibre, row in zip(finds.ids["FIBREID"], finds.result, strict=True):

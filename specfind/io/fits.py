@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from specfind.tables import columns_of, native_table
 
 BLOCK_BYTES = 2880
 CARD_BYTES = 80
+END_CARD = b"END".ljust(CARD_BYTES)
+MAX_HEADER_BYTES = 1500 * CARD_BYTES  # of a one-row table, which has some 500 cards
 MAX_HDU_BYTES = 4 << 30
 FITS_MAGIC, GZIP_MAGIC = b"SIMPLE  =", b"\x1f\x8b"
 FITS_SUFFIXES = (".fits", ".fit", ".fits.gz", ".fit.gz")
@@ -31,9 +33,10 @@ class FitsFile:
     times as long as reading the spectrum.
     """
 
-    def __init__(self, path: Path, fits: fitsio.FITS) -> None:
+    def __init__(self, path: Path, fits: fitsio.FITS, plain: int | None) -> None:
         self.path = path
         self.fits = fits
+        self._plain = plain  # the file's descriptor, unless it is gzipped
         self._hdus: dict[int, Any] = {}
 
     def hdu(self, number: int) -> Any:
@@ -109,36 +112,49 @@ class FitsFile:
         """Those of the named cells that a one-row table has, without describing the rest."""
         if self._kind(number) != BINARY_TABLE:
             return {}
-        content = self.fits.read_raw()
-        start = self.data_span(number - 1)[1]
-        end = re.compile(rb"END {77}").search(content, start)
-        text = content[start : end.start() if end else start]
-        cards = {
-            text[at : at + 8]: text[at + 9 : at + 80] for at in range(0, len(text), CARD_BYTES)
-        }
-        if _card_value(cards, b"NAXIS2") != b"1":
-            return {}
         cells = {}
-        wanted = rb"TTYPE(\d+) *= +'((?i:%b)) *'" % "|".join(names).encode()
-        for column, name in re.findall(wanted, text):
-            form = re.fullmatch(rb"(\d*)A|1?([BIJKED])", _card_value(cards, b"TFORM" + column))
-            if form is None:
-                continue
-            cell = np.zeros(1, CELL_TYPES[form[2]] if form[2] else f"S{int(form[1] or 1)}")
-            self.fits._FITS.read_column(number + 1, int(column), cell, None, None)
+        for name, column, dtype, zero in _cell_layout(self._header_text(number), names):
+            cell = np.zeros(1, dtype)
+            self.fits._FITS.read_column(number + 1, column, cell, None, None)
             value = cell.item()
-            if isinstance(value, bytes):
-                value = value.decode("ascii", "replace").strip()
-            elif zero := _card_value(cards, b"TZERO" + column):  # marks an unsigned integer
-                value += int(float(zero))
-            cells[name.decode().upper()] = value
+            cells[name] = (
+                value.decode("ascii", "replace").strip() if dtype[0] == "S" else value + zero
+            )
         return cells
+
+    def _header_text(self, number: int) -> bytes:
+        start = self.data_span(number - 1)[1]
+        if self._plain is None:
+            text = self.fits.read_raw()[start : start + MAX_HEADER_BYTES]
+        else:
+            text = os.pread(self._plain, MAX_HEADER_BYTES, start)
+        ends = np.frombuffer(text, f"S{CARD_BYTES}", len(text) // CARD_BYTES) == END_CARD
+        return text[: CARD_BYTES * ends.argmax()] if ends.any() else text
 
     def _kind(self, number: int) -> int | None:
         try:
             return self.fits._FITS.movabs_hdu(number + 1)
         except OSError:
             return None
+
+
+@lru_cache(64)  # the files of one release have the same header
+def _cell_layout(header: bytes, names: tuple[str, ...]) -> list[tuple[str, int, str, int]]:
+    """Each scalar's name, column number, type, and the offset that marks an unsigned integer."""
+    cards = {
+        header[at : at + 8]: header[at + 9 : at + 80] for at in range(0, len(header), CARD_BYTES)
+    }
+    if _card_value(cards, b"NAXIS2") != b"1":
+        return []
+    layout = []
+    for column, name in re.findall(
+        rb"TTYPE(\d+) *= +'((?i:%b)) *'" % "|".join(names).encode(), header
+    ):
+        if form := re.fullmatch(rb"(\d*)A|1?([BIJKED])", _card_value(cards, b"TFORM" + column)):
+            dtype = CELL_TYPES[form[2]] if form[2] else f"S{int(form[1] or 1)}"
+            zero = int(float(_card_value(cards, b"TZERO" + column) or 0))
+            layout.append((name.decode().upper(), int(column), dtype, zero))
+    return layout
 
 
 def _card_value(cards: dict[bytes, bytes], keyword: bytes) -> bytes:
@@ -168,7 +184,7 @@ def open_fits(path: Path) -> Iterator[FitsFile]:
             stream.seek(0)
             # By descriptor, because cfitsio reads [ ], ( ), + and $ in a name as instructions.
             with _opened(path, f"/dev/fd/{stream.fileno()}") as fits:
-                yield FitsFile(path, fits)
+                yield FitsFile(path, fits, stream.fileno() if magic == FITS_MAGIC else None)
     except SpecfindError as error:
         raise type(error)(f"{path}: {error}") from None
     except AssertionError:

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from specfind.errors import InputError, OutputError, first_line
-from specfind.files import check_destination
+from specfind.files import check_destination, checksum
 from specfind.io.fits import open_fits, without_fits_suffix
 from specfind.io.inputs import InputFile, listings_in
 
@@ -22,12 +22,13 @@ class Guard:
         files: Sequence[InputFile],
         also_read: Sequence[Path],
     ) -> None:
-        self._overwrite = overwrite
+        self.overwrite = overwrite
         self._named = [
             *(path for path, named, _ in files if named),
             *listings_in(sources),
             *also_read,
         ]
+        self._named += [file.partner for file in files if file.partner]
         self._scanned = [path for path, named, _ in files if not named]
         self._claimed: set[Path] = set()
 
@@ -39,7 +40,7 @@ class Guard:
         if path in self._claimed:
             raise OutputError(f"{path}: another input of the same name has just written this")
         scanned = [] if replaces_products and written_by(path) is not None else self._scanned
-        check_destination(path, self._overwrite, chain(self._named, scanned))
+        check_destination(path, self.overwrite, chain(self._named, scanned))
 
     def note_written(self, path: Path) -> None:
         self._claimed.add(path)
@@ -53,7 +54,9 @@ class Destination:
         self._directory = Path(output or "") if self.splits else Path()
         name = output_name(sources[0]) if len(sources) == 1 else "specfind.fits"
         self.shared = Path(output) if output and not self.splits else self._directory / name
-        self.parts = self.shared.with_name(f".{self.shared.name}.parts")
+        # Named after the inputs too, since the jobs of an array often share an output directory.
+        inputs = checksum(ascii(list(sources)).encode())[:8]
+        self.parts = self.shared.with_name(f".{self.shared.name}.{inputs}.parts")
         try:
             self._directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:

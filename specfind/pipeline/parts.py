@@ -4,16 +4,20 @@ import io
 import json
 import shutil
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from specfind.errors import OutputError, first_line
 from specfind.files import checksum, write_whole
 from specfind.io.inputs import InputFile
+from specfind.io.products import Settings
 from specfind.pipeline.workers import Outcome, Piece
+from specfind.spectra import Spectra
 
 Tables = dict[str, np.ndarray]
 
@@ -25,6 +29,21 @@ class Output:
     tables: Tables
     problems: list[str] = field(default_factory=list)  # of a stage that failed on it
     counts: Counter[str] = field(default_factory=Counter)
+
+
+class Job(Protocol):
+    """Turns a batch of spectra into tables. It is copied to each worker process."""
+
+    content: str
+    wants_masks: bool
+    settings: dict[str, Settings]  # by table
+    attachments: dict[str, bytes]
+    problems: list[str]  # met while it was set up
+
+    def __call__(self, spectra: Spectra) -> Output: ...
+
+    def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
+        """Given the sum of its outputs' counts; may refuse the whole result."""
 
 
 class Parts:

@@ -12,6 +12,8 @@ from specfind.files import check_destination, write_whole
 from specfind.io.products import Settings, write_fits
 from specfind.pipeline.priors import priors_table, write_priors
 from specfind.pipeline.weave import Finds, product_hdus
+from specfind.spectra import Spectra
+from specfind.squeze.model import Model
 from specfind.tables import make_table, side_by_side
 
 
@@ -24,6 +26,7 @@ class WeaveFiles:
     all_minima: bool
     scan: Path | None
     keep_intermediates: bool
+    figures: bool
 
     @property
     def paths(self) -> dict[str, Path]:
@@ -33,6 +36,7 @@ class WeaveFiles:
             "zbest": self.redrock and f"zbest_SQ_{head}.fits",
             "zall": self.all_minima and f"zall_SQ_{head}.fits",
             "scan": self.scan,
+            "figures": self.figures and f"{head}_SQUEZE.pdf",
             "priors": self.keep_intermediates and f"{head}_SQUEZE__priors.fits",
             "candidates": self.keep_intermediates and f"{head}_SQUEZE__squeze_candidates.fits",
         }
@@ -45,6 +49,15 @@ class WeaveFiles:
             raise OutputError(f"{self.directory}: {first_line(error)}") from None
         for path in self.paths.values():
             check_destination(path, self.overwrite, inputs)
+
+    def draw(self, finds: Finds, spectra: Spectra, model: Model) -> None:
+        if self.figures and finds.chosen.any():
+            from specfind.report.figure_style import save_figures
+            from specfind.report.spectrum_figures import quasar_figure
+
+            rows = np.flatnonzero(finds.chosen)
+            pages = (quasar_figure(spectra[row], finds.result[row], model) for row in rows)
+            save_figures(self.paths["figures"], pages, self.overwrite)
 
     def write(self, finds: Finds, sources: Sequence[Path], settings: Settings) -> None:
         """The product comes last, so that its presence means that all went well."""

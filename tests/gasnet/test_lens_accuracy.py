@@ -40,7 +40,8 @@ def test_real_spectra(gasnet, data):
     distant = np.repeat(np.flatnonzero((labels["KIND"] == Kind.GALAXY) & (z > 0.2) & (z < 1)), 20)
     rng, hosts = np.random.default_rng(0), valid[distant]
     sources = np.array([source_redshift(it, 1.2, rng) for it in z[distant]])
-    lines = [paper_lines(np.log(valid.wave), it, rng) for it in sources]
+    even = np.linspace(*np.log(valid.wave[[0, -1]]), len(valid.wave))
+    lines = [paper_lines(even, it, rng) for it in sources]
     injected = gasnet.run(Spectra(valid.wave, hosts.flux + lines, hosts.ivar))
     recovered = injected["IS_CANDIDATE"] & (np.abs(injected["Z_SOURCE"] - sources) < 0.002)
-    assert recovered.mean() > 0.6
+    assert recovered.mean() > 0.9

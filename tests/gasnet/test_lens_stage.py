@@ -70,7 +70,7 @@ def test_cautions(gasnet, galaxies):
     clean = behind(spectra, 0.85)
     assert share(clean, Flag.EDGE | Flag.ONE_LINE) < 0.2
     assert share(behind(spectra, 6302 / 3728.48 - 1), Flag.SKY_LINE) > 0.7
-    assert share(behind(spectra, (1 + z_lens) * 6564.61 / 5008.24 - 1), Flag.GALAXY_LINE) > 0.7
+    assert share(behind(spectra, (1 + z_lens) * 6302.0 / 3728.48 - 1), Flag.GALAXY_LINE) > 0.7
     gap = (clean.wave > 1.85 * 3728.48 + 7) & (clean.wave < 7000)
     assert share(Spectra(clean.wave, clean.flux, clean.ivar * ~gap), Flag.EDGE) > 0.9
     assert (

@@ -42,6 +42,7 @@ def test_the_papers_training_set(labelled):
 
 
 @needs_tensorflow
+@pytest.mark.other_programs
 @pytest.mark.parametrize(("architecture", "count"), [("compact", 2000), ("paper", 64)])
 def test_onnx_agrees_with_keras_and_runs_in_the_stage(labelled, tmp_path, architecture, count):
     from specfind.gasnet.model import model_bytes
@@ -65,6 +66,7 @@ def test_onnx_agrees_with_keras_and_runs_in_the_stage(labelled, tmp_path, archit
 
 
 @needs_tensorflow
+@pytest.mark.other_programs
 def test_an_interrupted_training_resumes_to_the_same_model(cli, plate, labelled, monkeypatch):
     def train(name, *more):
         words = plate[0], "--truth", plate[1], "--spectra", 1000, "--epochs", 3, *more
@@ -86,6 +88,7 @@ def test_an_interrupted_training_resumes_to_the_same_model(cli, plate, labelled,
 
 
 @needs_tensorflow
+@pytest.mark.other_programs
 def test_training_needs_galaxies(cli, plate):
     truth = fitsio.read(plate[1])
     fitsio.write("t.fits", truth[np.strings.strip(truth["CLASS"]) != "GALAXY"])

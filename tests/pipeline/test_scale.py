@@ -66,7 +66,8 @@ def test_changed_settings_or_files_are_done_again(cli, plate, monkeypatch):
     def interrupted(*options):
         with monkeypatch.context() as patch:
             patch.setattr(
-                "specfind.pipeline.run.write_tables", lambda *_: signal.raise_signal(signal.SIGINT)
+                "specfind.pipeline.publishing.write_tables",
+                lambda *_: signal.raise_signal(signal.SIGINT),
             )
             call = cli("run", "a.fits", "b.fits", *options)
         assert call.status == 130
@@ -81,6 +82,7 @@ def test_changed_settings_or_files_are_done_again(cli, plate, monkeypatch):
 @pytest.mark.skipif(
     not (find_spec("mpi4py") and MPIEXEC.exists()), reason="needs MPI: make test EXTRAS=full"
 )
+@pytest.mark.other_programs
 def test_two_ranks_give_the_same_as_one_process(cli, survey):
     def with_ranks(*words):
         command = [MPIEXEC, "-n", "2", *SPECFIND, "run", "--mpi", *words]

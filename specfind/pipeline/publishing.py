@@ -1,0 +1,123 @@
+"""Turning finished parts into result files."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from specfind.errors import InputError, OutputError
+from specfind.io.products import inputs_table, write_tables
+from specfind.pipeline.destination import Destination, Guard, written_by
+from specfind.pipeline.parts import Job, Output, Parts
+from specfind.pipeline.workers import Piece
+from specfind.report.summary import Tally
+from specfind.tables import common_layout, stack_tables, with_layout
+
+# Called several times, with the one table that is needed or None, so that few are ever in memory.
+Pieces = Callable[[str | None], Iterable[Piece[Output]]]
+
+
+@dataclass
+class Report:
+    note: Callable[[str], None]
+    written: list[Path] = field(default_factory=list)
+    failures: list[tuple[Path, str]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+
+    def fail(self, path: Path, message: str) -> None:
+        self.failures.append((path, message))
+        self.note(f"error: {message}")
+
+    def add_problems(self, messages: list[str]) -> None:
+        """Each is told once, though a broken stage fails on every batch."""
+        for message in messages:
+            if message not in self.problems:
+                self.problems.append(message)
+                self.note(f"error: {message}")
+
+
+@dataclass
+class Publisher:
+    job: Job
+    parts: Parts
+    destination: Destination
+    guard: Guard
+    report: Report
+    resumed: bool
+    _shared: list[str] = field(default_factory=list)  # the parts of the one shared file
+    _counts: Counter[str] = field(default_factory=Counter)
+
+    def take(self, name: str) -> None:
+        """Report a part's troubles, and write those of its pieces that get a file each."""
+        outcome = self.parts.load(name, only=None if self.destination.splits else "")
+        for failure in outcome.failures:
+            self.report.fail(*failure)
+        for piece in outcome.pieces:
+            for output in piece.outputs:
+                self._counts += output.counts
+                self.report.add_problems(output.problems)
+            if self._has_own_file(piece):
+                self._write(
+                    self.destination.path_for(piece.files[0][0]), partial(_just, piece), [], name
+                )
+        if not all(map(self._has_own_file, outcome.pieces)):
+            self._shared.append(name)
+
+    def finish(self) -> None:
+        def pieces(only: str | None) -> Iterator[Piece[Output]]:
+            for name in self._shared:
+                loaded = self.parts.load(name, only).pieces
+                yield from (piece for piece in loaded if not self._has_own_file(piece))
+
+        try:
+            self.job.conclude(self._counts, self.report.note)
+        except InputError:
+            self.parts.remove()
+            raise
+        # If the result cannot be written, the parts stay for another try.
+        if not self._shared or self._write(self.destination.shared, pieces, self.report.failures):
+            self.parts.remove()
+
+    def _has_own_file(self, piece: Piece[Output]) -> bool:
+        return self.destination.splits and not piece.single
+
+    def _write(
+        self, path: Path, pieces: Pieces, failures: list[tuple[Path, str]], part: str = ""
+    ) -> bool:
+        job, files, tally = self.job, [], Tally()
+        layouts: dict[str, dict[np.dtype, None]] = {name: {} for name in job.settings}
+        for piece in pieces(None):
+            files += piece.files
+            tally.add([output.tables for output in piece.outputs], piece.files)
+            for output in piece.outputs:
+                for name, table in output.tables.items():
+                    layouts[name][table.dtype] = None
+
+        def chunks(name: str) -> Iterator[np.ndarray]:
+            layout = common_layout(list(layouts[name]))
+            for piece in pieces(name):
+                yield with_layout(stack_tables([it.tables[name] for it in piece.outputs]), layout)
+
+        try:
+            if not (part and self.resumed and written_by(path) == part):
+                if self.destination.splits:
+                    self.guard.claim(path, replaces_products=True)
+                write_tables(
+                    path, job.content, {name: chunks(name) for name in layouts}, job.settings,
+                    inputs_table(files, failures), job.attachments, self.guard.overwrite, part,
+                )  # fmt: skip
+            self.guard.note_written(path)
+        except OutputError as error:
+            self.report.fail(path, str(error))
+            return False
+        self.report.written.append(path)
+        self.report.tally.absorb(tally)
+        return True
+
+
+def _just(piece: Piece[Output], only: str | None) -> list[Piece[Output]]:
+    return [piece]
