@@ -30,6 +30,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--model", type=Path, metavar="FILE", help="the run's quasar model, if it was your own"
     )
+    parser.add_argument(
+        "--dpi", type=common.number(int, 50, 600), metavar="N", help="(default for a PNG: 150)"
+    )
 
     parser = common.add_command(
         commands,
@@ -107,7 +110,7 @@ def plot(arguments: Arguments) -> None:
         if names
         else [overview(results, only)]
     )
-    save_figures(arguments.output, figures, arguments.overwrite)
+    save_figures(arguments.output, figures, arguments.overwrite, arguments.dpi)
     common.show([f"Wrote {arguments.output}"])
 
 

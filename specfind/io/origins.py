@@ -69,8 +69,13 @@ class _Search:
         self._unread = np.ones(len(counts), bool)
         self._first_rows = np.full(len(counts), np.nan)  # of the sources that are known to give any
         self._failures: dict[int, str] = {}
+        # With rows dropped and names repeated, only a walk from the start tells namesakes apart.
+        self._walking = self._dropped > 0 and len(self._rows_named) < len(table)
+        self._walked = 0  # rows
 
     def next_source(self, row: int) -> int | None:
+        if self._walking:
+            return None if self._failures or not self._unread.any() else int(self._unread.argmax())
         possible = self._possible(row)
         unread = possible[self._unread[possible]]
         if not len(unread):
@@ -96,7 +101,9 @@ class _Search:
 
     def failure(self, row: int) -> InputError:
         possible = self._possible(row).tolist()
-        causes = [why for source, why in self._failures.items() if source in possible]
+        causes = [
+            why for source, why in self._failures.items() if self._walking or source in possible
+        ]
         where = self._sources[possible[0]][0] if len(possible) == 1 else "the result's inputs"
         cause = causes[0] if causes else f"{where}: the spectrum {self._names[row]} is not there"
         return InputError(f"{cause}; if the spectra have moved, say where with --spectra")
@@ -108,6 +115,11 @@ class _Search:
 
     def _rows_at(self, source: int, place: int, name: str, count: int) -> list[int]:
         """The rows that can be of this spectrum. Its position tells namesakes apart."""
+        if self._walking:
+            if self._names[self._walked : self._walked + 1] != [name]:
+                return []
+            self._walked += 1
+            return [self._walked - 1]
         start, stop = self._starts[source : source + 2]
         if count == stop - start:
             start, stop = start + place, start + place + 1

@@ -8,6 +8,7 @@ from statistics import fmean, median
 
 import numpy as np
 
+from specfind.constants import LENS_GAP
 from specfind.errors import ConfigError, InputError
 from specfind.io.grade_files import SCORES, Grade
 from specfind.io.identifiers import identifier_columns, name_of
@@ -61,6 +62,8 @@ def graded_catalogue(
     }
     if sought is LENS:
         catalogue = _lenses(table, verdicts if keep_rejected else accepted, redshifts)
+        too_close = catalogue["Z_EYE"] <= catalogue["Z_LENS"] + LENS_GAP
+        counts[f"sources not more than {LENS_GAP} in redshift behind their galaxy"] = sum(too_close)
     else:
         catalogue = _quasars(table, verdicts)
         counts["undecided candidates, of CLASS UNKNOWN"] = sum(catalogue["CLASS"] == "UNKNOWN")

@@ -57,7 +57,10 @@ def say(axes: Axes, text: str) -> None:
 
 @styled()
 def save_figures(
-    path: str | PathLike[str], figures: Iterable[Figure], overwrite: bool = False
+    path: str | PathLike[str],
+    figures: Iterable[Figure],
+    overwrite: bool = False,
+    dpi: int | None = None,
 ) -> None:
     """A PDF with a page for each figure, or a PNG of one."""
     path, content = Path(path), io.BytesIO()
@@ -66,9 +69,9 @@ def save_figures(
         if path.suffix.lower() == ".pdf":
             with PdfPages(content, metadata={"CreationDate": None}) as pages:
                 for figure in figures:
-                    pages.savefig(figure, dpi=2 * DOTS_PER_INCH)
+                    pages.savefig(figure, dpi=dpi or 2 * DOTS_PER_INCH)
         elif path.suffix.lower() == ".png" and len(listed := list(figures)) == 1:
-            listed[0].savefig(content, format="png", dpi=DOTS_PER_INCH)
+            listed[0].savefig(content, format="png", dpi=dpi or DOTS_PER_INCH)
         else:
             raise ConfigError(f"{path}: must end in .pdf, or for one figure in .png")
     write_whole(path, content.getvalue(), overwrite)

@@ -42,7 +42,7 @@ def draw_spectrum(
         level = np.nanmedian(flux)
         axes.fill_between(wave, level - noise, level + noise, color=PURPLE, alpha=0.25, lw=0)
         axes.plot(wave, flux, color="#999999", linewidth=0.6, drawstyle="steps-mid", zorder=2)
-        low, high = np.nanmin(smooth) - typical, np.nanmax(smooth) + typical
+        low, high = np.nanmin(smooth) - 2 * typical, np.nanmax(smooth) + 2 * typical
         high = max(high, flux[np.nanargmax(smooth)]) + 0.08 * (high - low)
     else:
         if not smooth_only:

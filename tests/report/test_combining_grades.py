@@ -38,6 +38,12 @@ def test_rival_redshifts_are_not_averaged(cli, result, found, grade_file):
     assert row["Z_EYE"] in (0.5, 0.9) and not row["Z_AGREED"]
 
 
+def test_a_source_moved_onto_its_galaxy_is_pointed_out(cli, result, found, grade_file):
+    lens = found["lens"][0]
+    path = grade_file("Ana", "lens", (lens, "A", {"z": lens["Z_LENS"]}))
+    assert "behind their galaxy: 1" in cli("grades", result, "--grades", path, "-o", "x.csv").err
+
+
 def test_a_catalogue_can_be_empty(cli, result, found, grade_file):
     path = grade_file("Ana", "lens", (found["lens"][0], "D"))
     assert "0 accepted of 1" in cli("grades", result, "--grades", path, "-o", "final.fits").out

@@ -54,6 +54,20 @@ def test_namesakes_in_moved_files_keep_their_own_spectra(cli, mocks):
         assert np.array_equal(spectra[row].flux[0], mocks[0].flux[row])
 
 
+def test_namesakes_among_quasars_only(cli, mocks):
+    for number in range(3):
+        spectra = mocks[0][:30]
+        spectra.flux, spectra.ivar = spectra.flux * 2**number, spectra.ivar / 4**number
+        write_plate(Path(f"{number}.fits"), spectra)
+    cli("run", "0.fits", "1.fits", "2.fits", "--quasars-only", "--threads", "1", "-o", "r.fits")
+    results = Results("r.fits")
+    fibers = results.table(QUASAR)["FIBERID"]
+    assert len(fibers) == 3 * len(set(fibers)) > 3
+    for row, spectrum in results.spectra(range(len(fibers))):
+        scale = 2 ** (3 * row // len(fibers))
+        assert np.array_equal(spectrum.flux[0], scale * mocks[0].flux[fibers[row] - 1])
+
+
 def test_moved_and_changed_inputs(cli, plate, mocks):
     shutil.copy(plate[0], "plate.fits")
     cli("run", "plate.fits", "--stages", "squeze", "-o", "r.fits")

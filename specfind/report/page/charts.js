@@ -1,7 +1,8 @@
 // The whole spectrum and the close-ups of its lines.
 "use strict";
 
-const TRACE_COLOURS = { flux: "#d0d0d0", noise: "#cc79a7", smoothed: "#111111", masked: "#f7f0b8" };
+const TRACE_COLOURS = { flux: "rgba(195, 195, 195, 0.45)", noise: "#cc79a7", smoothed: "#111111", masked: "#f7f0b8" };
+const CLOSE_UP_FLUX = "#b0b0b0"; // its strokes are too few to add up to a grey
 const LABEL_ROW = 14; // pixels
 
 class SpectrumChart {
@@ -20,7 +21,7 @@ class SpectrumChart {
     };
     this.graph = new Dygraph(element, [[0, 0, 0, 0], [1, 0, 0, 0]], {
       labels: ["wave", "flux", "noise", "smoothed"],
-      colors: [TRACE_COLOURS.flux, TRACE_COLOURS.noise, TRACE_COLOURS.smoothed],
+      colors: [this.isMain ? TRACE_COLOURS.flux : CLOSE_UP_FLUX, TRACE_COLOURS.noise, TRACE_COLOURS.smoothed],
       series: { flux: { strokeWidth: 0.7 }, noise: { strokeWidth: 0.7 }, smoothed: { strokeWidth: this.isMain ? 1 : 1.4 } },
       axes: { x: { ...axis, pixelsPerLabel: this.isMain ? 60 : 45 }, y: { ...axis, axisLabelWidth: 34 } },
       highlightCircleSize: 0,
