@@ -57,7 +57,7 @@ class Binned:
     def on_bins(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The flux and ivar of any bins; 0 for those outside the grid."""
         columns = (bins - self.origin).clip(-1, self.flux.shape[1] - 1)  # the last is always empty
-        return self.flux.take(columns, axis=1), self.ivar.take(columns, axis=1)
+        return self.flux[:, columns], self.ivar[:, columns]
 
 
 class Rebinner:

@@ -46,8 +46,17 @@ def inputs_table(read: list[tuple[Path, int]], failures: list[tuple[Path, str]])
     return make_table(
         PATH=np.array([_ascii(str(here / path)) for path in paths]),
         N_SPECTRA=np.array(counts, np.int64),
+        N_ROWS=np.array(counts, np.int64),
         ERROR=np.array([_ascii(error) for error in errors]),
     )
+
+
+def inputs_keeping(inputs: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The INPUTS of a result from which all but the `kept` rows are dropped."""
+    fewer = inputs.copy()
+    owners = np.repeat(np.arange(len(inputs)), inputs["N_ROWS"])
+    fewer["N_ROWS"] = np.bincount(owners[kept], minlength=len(inputs))
+    return fewer
 
 
 def write_product(path: Path, product: Product, overwrite: bool) -> None:

@@ -10,7 +10,7 @@ from specfind import __version__
 from specfind.errors import InputError
 from specfind.flags import Flag
 from specfind.io.fits import open_fits
-from specfind.io.products import RESULT, Product, inputs_table
+from specfind.io.products import RESULT, Product, inputs_keeping, inputs_table
 from specfind.io.readers import read_one
 from specfind.pipeline.stages_job import StagesJob
 from specfind.tables import blank_table, make_table, side_by_side
@@ -62,6 +62,7 @@ def afterburner(
                 zip((f"DEPNAM{index:02}", f"DEPVER{index:02}"), pair, strict=True)
             )
     inputs = inputs_table([(coadd, len(wanted))], [])
+    inputs = inputs_keeping(inputs, is_find) if only_finds else inputs
     return Product(RESULT, tables, settings, inputs), [*job.problems, *output.problems]
 
 

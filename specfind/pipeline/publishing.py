@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from specfind.errors import InputError, OutputError
-from specfind.io.products import inputs_table, write_tables
+from specfind.io.products import inputs_keeping, inputs_table, write_tables
 from specfind.pipeline.destination import Destination, Guard, written_by
 from specfind.pipeline.parts import Job, Output, Parts
 from specfind.pipeline.workers import Piece
 from specfind.report.summary import Tally
-from specfind.tables import common_layout, stack_tables, with_layout
+from specfind.tables import common_layout, names_of, stack_tables, with_layout
 
 # Called several times, with the one table that is needed or None, so that few are ever in memory.
 Pieces = Callable[[str | None], Iterable[Piece[Output]]]
@@ -90,7 +90,15 @@ class Publisher:
     ) -> bool:
         job, files, tally = self.job, [], Tally()
         layouts: dict[str, dict[np.dtype, None]] = {name: {} for name in job.settings}
+        only_quasars, is_quasar = job.settings.get("SQUEZE", {}).get("QSOONLY"), []
         for piece in pieces(None):
+            if only_quasars:
+                found = stack_tables([it.tables["SQUEZE"] for it in piece.outputs])
+                is_quasar.append(
+                    found["IS_QSO"].copy()
+                    if "IS_QSO" in names_of(found)
+                    else np.ones(len(found), bool)
+                )
             files += piece.files
             tally.add([output.tables for output in piece.outputs], piece.files)
             for output in piece.outputs:
@@ -99,16 +107,19 @@ class Publisher:
 
         def chunks(name: str) -> Iterator[np.ndarray]:
             layout = common_layout(list(layouts[name]))
-            for piece in pieces(name):
-                yield with_layout(stack_tables([it.tables[name] for it in piece.outputs]), layout)
+            for place, piece in enumerate(pieces(name)):
+                table = with_layout(stack_tables([it.tables[name] for it in piece.outputs]), layout)
+                yield table[is_quasar[place]] if only_quasars else table
 
+        inputs = inputs_table(files, failures)
+        inputs = inputs_keeping(inputs, np.concatenate(is_quasar)) if only_quasars else inputs
         try:
             if not (part and self.resumed and written_by(path) == part):
                 if self.destination.splits:
                     self.guard.claim(path, replaces_products=True)
                 write_tables(
                     path, job.content, {name: chunks(name) for name in layouts}, job.settings,
-                    inputs_table(files, failures), job.attachments, self.guard.overwrite, part,
+                    inputs, job.attachments, self.guard.overwrite, part,
                 )  # fmt: skip
             self.guard.note_written(path)
         except OutputError as error:

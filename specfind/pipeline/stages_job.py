@@ -12,7 +12,7 @@ from specfind.errors import ConfigError, SpecfindError, first_line
 from specfind.files import read_text
 from specfind.flags import Flag
 from specfind.io.catalogue import catalogue_joiner
-from specfind.io.products import RESULT, Product, Settings
+from specfind.io.products import RESULT, Product, Settings, inputs_keeping
 from specfind.io.truth import Truth, with_pipeline_answers
 from specfind.pipeline.parts import Output
 from specfind.spectra import Spectra
@@ -53,7 +53,6 @@ class StagesJob:
         columns = [name for each in stages for name in getattr(each, "catalogue_columns", ())]
         self._attach = catalogue_joiner(catalogues, columns)
         self._pipeline = Truth.read(redshifts) if redshifts else None
-        self._quasars_only = quasars_only
         if "GASNET" in self.settings:
             self.settings["GASNET"]["ZGIVEN"] = self._pipeline is not None
         if quasars_only:
@@ -71,10 +70,6 @@ class StagesJob:
                 output.problems.append(_broken(name, error))
                 result = make_table(FLAGS=spectra.flags | np.int32(Flag.STAGE_FAILED))
             output.tables[name.upper()] = side_by_side(spectra.ids, result)
-        if self._quasars_only and "squeze" in results:
-            output.tables = {
-                name: it[results["squeze"]["IS_QSO"]] for name, it in output.tables.items()
-            }
         return output
 
     def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
@@ -114,7 +109,9 @@ def only_quasars(product: Product) -> Product:
         raise ConfigError("--quasars-only needs the results of the squeze stage")
     kept = product.tables["SQUEZE"]["IS_QSO"]
     tables = {name: table[kept] for name, table in product.tables.items()}
-    return Product(product.content, tables, _marked(product.settings), product.inputs)
+    return Product(
+        product.content, tables, _marked(product.settings), inputs_keeping(product.inputs, kept)
+    )
 
 
 def _marked(settings: dict[str, Settings]) -> dict[str, Settings]:

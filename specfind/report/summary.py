@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from specfind.flags import NOT_SEARCHED, Flag
+from specfind.io.identifiers import row_names
 from specfind.tables import names_of
 
 REASONS = {
@@ -60,16 +61,14 @@ class Tally:
         if counts["not searched"]:
             reasons = ", ".join(f"{counts[why]:,} {why}" for why in REASONS.values() if counts[why])
             text += f"; {counts['not searched']:,} not searched ({reasons})"
-        return [text, *(f"  {identity(rows[0])}  {verdict(*rows)}" for rows in self.few)]
+        return [
+            text,
+            *(f"  {row_names(np.atleast_1d(rows[0]))[0]}  {verdict(*rows)}" for rows in self.few),
+        ]
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
-
-
-def identity(row: np.ndarray) -> str:
-    names = names_of(row)
-    return "-".join(str(row[name]) for name in names[: names.index("RA") if "RA" in names else 1])
 
 
 def verdict(*rows: np.ndarray) -> str:
