@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 
 BASELINE = Path(__file__).with_name("baseline.json")
 SLOWDOWN = 1.5
-SECONDS_EACH = 1.0
+SECONDS_EACH = 0.8
 # A child's peak memory starts from its parent's, so a small process has to launch the command.
 WEIGH = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"

@@ -81,8 +81,14 @@ class Spectra:
             setattr(part, name, np.ascontiguousarray(getattr(self, name)[index]))
         return part
 
-    def with_columns(self, columns: np.ndarray) -> "Spectra":
-        """The same spectra, with a structured array's columns added to `ids`."""
+    def with_columns(self, columns: np.ndarray | dict[str, ArrayLike]) -> "Spectra":
+        """The same spectra, with these columns added to `ids`."""
+        if isinstance(columns, dict):
+            columns = make_table(**{name: np.asarray(it) for name, it in columns.items()})
+        if len(columns) != len(self):
+            raise InputError(
+                f"the columns have {len(columns)} rows, but there are {len(self)} spectra"
+            )
         extended = copy.copy(self)
         extended.ids = side_by_side(self.ids, columns)
         return extended

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
 import numpy as np
 
@@ -38,13 +38,29 @@ def stage(name: str, **options: Any) -> Any:
     if name not in entries:
         raise ConfigError(f"no stage named '{name}'; installed: {', '.join(entries)}")
     factory = entries[name].load()
+    check_options(name, factory, options)
+    return factory(**options)
+
+
+def check_options(name: str, factory: Callable[..., Any], options: Mapping[str, Any]) -> None:
+    """A switch or a number must be one: the text "false" would otherwise count as true."""
     signature = inspect.signature(factory)
     try:
-        signature.bind(**options)
+        signature.bind_partial(**options)
     except TypeError as error:
         known = ", ".join(signature.parameters)
         raise ConfigError(f"stage '{name}' {error}; its options are {known}") from None
-    return factory(**options)
+    for key, parameter in signature.parameters.items():
+        if isinstance(options.get(key), str):
+            declared = {
+                type(parameter.default),
+                parameter.annotation,
+                *get_args(parameter.annotation),
+            }
+            if declared & {bool, int, float} and str not in declared:
+                raise ConfigError(
+                    f"stage '{name}' takes no text as {key}, but got {options[key]!r}"
+                )
 
 
 def takes(function: Callable[..., Any], keyword: str) -> bool:

@@ -68,16 +68,16 @@ def native_table(table: np.ndarray) -> np.ndarray:
 
 
 def single_ids(ids: np.ndarray) -> np.ndarray:
-    """One integer per spectrum; for a plate, the one that redrock makes."""
-    names = names_of(ids)
+    """One integer per spectrum, as redrock has it; each row's own, where surveys are mixed."""
+    names, single = set(names_of(ids)), np.full(len(ids), ABSENT_ID, np.int64)
+    for name in (names_of(ids)[0], "FIBREID", "TARGETID"):
+        if name in names and ids[name].dtype.kind in "iu":
+            np.copyto(single, ids[name], "unsafe", ids[name] != ABSENT_ID)
     for plate, fiber in (("PLATE", "FIBERID"), ("FIELD", "TARGET_INDEX")):
-        if {plate, "MJD", fiber} <= set(names):
-            return (
-                ids[plate].astype(np.int64) * 10**9
-                + ids["MJD"].astype(np.int64) * 10**4
-                + ids[fiber]
-            )
-    return ids["FIBREID" if "FIBREID" in names else names[0]]
+        if {plate, "MJD", fiber} <= names:
+            packed = (ids[plate].astype(np.int64) * 10**5 + ids["MJD"]) * 10**4 + ids[fiber]
+            np.copyto(single, packed, where=ids[plate] != ABSENT_ID)
+    return single
 
 
 def common_layout(layouts: list[np.dtype]) -> np.dtype:

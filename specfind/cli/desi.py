@@ -53,7 +53,7 @@ def desi(arguments: Arguments) -> int:
     """Run as an afterburner in DESI's pipeline. An old output is replaced."""
     from specfind.files import check_destination
     from specfind.io.products import write_product
-    from specfind.pipeline.desi import afterburner
+    from specfind.pipeline.desi import afterburner, protect_survey_data
     from specfind.pipeline.stages_job import StagesJob
     from specfind.threads import thread_count
 
@@ -65,6 +65,7 @@ def desi(arguments: Arguments) -> int:
         choices.append(known[value.lower()])
     inputs = arguments.coadd, arguments.redrock
     check_destination(arguments.output, True, [*inputs, *common.files_read(arguments)])
+    protect_survey_data(arguments.output)
     job = StagesJob(search.stage_options(arguments), thread_count(arguments.threads))
     product, problems = afterburner(job, *inputs, *choices)
     write_product(arguments.output, product, overwrite=True)
@@ -86,7 +87,7 @@ def priors(arguments: Arguments) -> None:
         write_priors,
     )
     from specfind.report.summary import counted
-    from specfind.tables import single_ids
+    from specfind.tables import ABSENT_ID, names_of, single_ids
 
     products = read_products(arguments.inputs)
     check_destination(arguments.output, arguments.overwrite, [path for path, _ in products])
@@ -94,6 +95,10 @@ def priors(arguments: Arguments) -> None:
     if "SQUEZE" not in tables:
         raise InputError(f"{products[0][0]}: has no SQUEZE table")
     found = tables["SQUEZE"][tables["SQUEZE"]["IS_QSO"]]
+    if "OBID" in names_of(found) and len(set(found["OBID"].tolist()) - {ABSENT_ID}) > 1:
+        raise InputError(
+            f"{products[0][0]}: WEAVE's priors go by fibre, so give one block at a time"
+        )
     function = arguments.function or binding_function()
     if function != "tophat" and not arguments.function:
         common.note("writing narrow Gaussians, because redrock 0.21 fails on a top hat")

@@ -134,6 +134,8 @@ def merge(arguments: Arguments) -> None:
         product = only_quasars(product)
     if repeats := repeated_spectra(product):
         common.note(f"rows that repeat an earlier row's identifiers, all kept: {repeats:,}")
+    if failed := int((product.inputs["ERROR"] != "").sum()):
+        common.note(f"inputs that failed in these runs, as INPUTS lists: {failed:,}")
     write_product(arguments.output, product, arguments.overwrite)
     rows = counted(len(next(iter(product.tables.values()))), "row")
     common.show([f"Wrote {arguments.output}: {rows} from {counted(len(products), 'file')}"])

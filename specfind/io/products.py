@@ -13,7 +13,7 @@ import fitsio
 import numpy as np
 
 from specfind import __version__
-from specfind.errors import InputError, UnrelatedFileError
+from specfind.errors import ConfigError, InputError, UnrelatedFileError
 from specfind.files import replacing
 from specfind.io.fits import FitsFile, open_fits
 from specfind.io.inputs import expand_all
@@ -88,6 +88,7 @@ def write_tables(
 
 def write_fits(path: Path, hdus: Sequence[Hdu], overwrite: bool, checksums: bool = False) -> None:
     """Gzipped if the name ends in .gz."""
+    check_fits_name(path)
     with replacing(path, overwrite) as stream:
         if path.suffix.lower() != ".gz":
             _write_hdus(stream, hdus, checksums)
@@ -99,6 +100,11 @@ def write_fits(path: Path, hdus: Sequence[Hdu], overwrite: bool, checksums: bool
             _write_hdus(plain, hdus, checksums)
             plain.seek(0)
             shutil.copyfileobj(plain, packed)
+
+
+def check_fits_name(path: Path) -> None:
+    if path.suffix.lower() in (".csv", ".ecsv", ".json", ".tsv", ".txt"):
+        raise ConfigError(f"{path}: this output is a FITS file; name it so")
 
 
 def _write_hdus(stream: IO[bytes], hdus: Sequence[Hdu], checksums: bool) -> None:
@@ -150,7 +156,9 @@ def read_product(path: Path) -> Product:
 
 def _check_version(file: FitsFile, content: str | None) -> None:
     if content not in (RESULT, CANDIDATES):
-        raise UnrelatedFileError("not a result or a candidates file")
+        raise UnrelatedFileError(
+            "not a result or a candidates file; give one that `specfind run` wrote"
+        )
     if file.header["FORMATV"] > FORMAT_VERSION:
         raise InputError(
             f"its format, version {file.header['FORMATV']}, is newer than this release reads "

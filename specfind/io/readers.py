@@ -1,5 +1,6 @@
 """Choosing a reader by a file's content."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -104,13 +105,15 @@ def read_one(path: Path, apply_masks: bool) -> Spectra:
     return _read(path, apply_masks).spectra
 
 
-def read(*sources: str | PathLike[str], apply_masks: bool = True) -> Spectra:
+def read(
+    source: str | PathLike[str], *more: str | PathLike[str], apply_masks: bool = True
+) -> Spectra:
     """The spectra of a survey file; or of files, directories and `@list.txt` that share a grid.
 
     Give both of WEAVE's files to get the arms joined. With `apply_masks=False` the survey's pixel
     masks are left out of `ivar`, as upstream SQUEzE leaves them.
     """
-    names = [str(source) for source in sources]
+    names = [os.fspath(each) for each in (source, *more)]
     reading = read_files(expand_all(names), apply_masks)
     if reading.failures:
         raise InputError(reading.failures[0][1])

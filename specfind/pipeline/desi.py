@@ -1,17 +1,18 @@
 """The DESI afterburner."""
 
 import platform
+from contextlib import suppress
 from pathlib import Path
 
 import fitsio
 import numpy as np
 
 from specfind import __version__
-from specfind.errors import InputError
+from specfind.errors import InputError, OutputError
 from specfind.flags import Flag
 from specfind.io.fits import open_fits
 from specfind.io.products import RESULT, Product, inputs_keeping, inputs_table
-from specfind.io.readers import read_one
+from specfind.io.readers import read_one, reader_for
 from specfind.pipeline.stages_job import StagesJob
 from specfind.tables import blank_table, make_table, side_by_side
 
@@ -56,7 +57,7 @@ def afterburner(
     for name, own in job.settings.items():
         used = versions | ({f"{name}_MODEL": own["MODELSUM"]} if "MODELSUM" in own else {})
         settings[name] = {**own, "TARGSEL": "qso" if only_targets else "all"}
-        settings[name] |= {"QSOONLY": True} if only_finds else {}
+        settings[name] |= {"FINDONLY": True} if only_finds else {}
         for index, pair in enumerate(used.items()):
             settings[name] |= dict(
                 zip((f"DEPNAM{index:02}", f"DEPVER{index:02}"), pair, strict=True)
@@ -64,6 +65,17 @@ def afterburner(
     inputs = inputs_table([(coadd, len(wanted))], [])
     inputs = inputs_keeping(inputs, is_find) if only_finds else inputs
     return Product(RESULT, tables, settings, inputs), [*job.problems, *output.problems]
+
+
+def protect_survey_data(output: Path) -> None:
+    """An afterburner replaces its output unasked, but a slip must not cost spectra or redshifts."""
+    precious = False
+    with suppress(InputError), open_fits(output) as file:
+        precious = not {"REDSHIFTS", "ZBEST", "FIBERMAP"}.isdisjoint(file.names) or bool(
+            reader_for(file)
+        )
+    if precious:
+        raise OutputError(f"{output}: holds spectra or redrock's fits, so it is not replaced")
 
 
 def _redshifts(path: Path) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ from specfind.errors import InputError, OutputError, first_line
 from specfind.files import check_destination, checksum
 from specfind.io.fits import open_fits, without_fits_suffix
 from specfind.io.inputs import InputFile, listings_in
+from specfind.io.products import check_fits_name
 
 
 class Guard:
@@ -38,7 +39,10 @@ class Guard:
         With `replaces_products`, an old result in a scanned directory does not count as an input.
         """
         if path in self._claimed:
-            raise OutputError(f"{path}: another input of the same name has just written this")
+            raise OutputError(
+                f"{path}: another input of the same name has just written this; "
+                "run them into separate directories, or into one file"
+            )
         scanned = [] if replaces_products and written_by(path) is not None else self._scanned
         check_destination(path, self.overwrite, chain(self._named, scanned))
 
@@ -54,9 +58,11 @@ class Destination:
         self._directory = Path(output or "") if self.splits else Path()
         name = output_name(sources[0]) if len(sources) == 1 else "specfind.fits"
         self.shared = Path(output) if output and not self.splits else self._directory / name
+        check_fits_name(self.shared)
         # Named after the inputs too, since the jobs of an array often share an output directory.
         inputs = checksum(ascii(list(sources)).encode())[:8]
         self.parts = self.shared.with_name(f".{self.shared.name}.{inputs}.parts")
+        self.failed_list = self._directory / f"failed-{inputs}.txt"
         try:
             self._directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:

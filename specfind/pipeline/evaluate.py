@@ -24,7 +24,7 @@ def score_products(
     for path, product in products:
         if product.content != RESULT or not {"SQUEZE", "GASNET"} & set(product.tables):
             raise InputError(f"{path}: has nothing to score; evaluate takes what `run` writes")
-        if any(settings.get("QSOONLY") for settings in product.settings.values()):
+        if any({"QSOONLY", "FINDONLY"} & set(settings) for settings in product.settings.values()):
             raise InputError(f"{path}: holds only the quasars found, so misses cannot be counted")
     product = merged(products, allow_mixed)
     match = truth.match(next(iter(product.tables.values())))

@@ -9,6 +9,7 @@ import numpy as np
 from specfind.errors import InputError
 from specfind.files import write_whole
 from specfind.gasnet.selection import RESULT
+from specfind.io.joins import spectrum_codes
 from specfind.io.products import FORMAT_VERSION, Product, write_fits
 from specfind.io.truth import Truth
 from specfind.report.sought import LENS, Sought
@@ -21,8 +22,12 @@ def ranked_candidates(product: Product, path: Path, redshifts: Truth | None) -> 
     """Best first. Z_EYE and P_TOTAL are the paper's columns for a person's verdict, left blank."""
     if "GASNET" not in product.tables:
         raise InputError(f"{path}: has no GASNET table; run the gasnet stage first")
+    if product.settings["GASNET"].get("QSOONLY") is True:
+        raise InputError(f"{path}: holds only the quasars found, so it has lost its lenses")
     table = product.tables["GASNET"]
-    return catalogue_of(table, LENS.ranked(table, np.flatnonzero(table["IS_CANDIDATE"])), redshifts)
+    rows = LENS.ranked(table, np.flatnonzero(table["IS_CANDIDATE"]))
+    _, best_of_each = np.unique(spectrum_codes(columns_of(table[rows])), return_index=True)
+    return catalogue_of(table, rows[np.sort(best_of_each)], redshifts)
 
 
 def catalogue_of(table: np.ndarray, rows: np.ndarray, redshifts: Truth | None) -> np.ndarray:

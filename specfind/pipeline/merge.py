@@ -11,7 +11,7 @@ from specfind.io.products import RESULT, Product
 from specfind.tables import columns_of, stack_tables
 
 MIXED = "mixed"
-NEVER_MIXED = ("QSOONLY", "SEARCH")  # these change what the rows and columns mean
+NEVER_MIXED = ("QSOONLY", "FINDONLY", "SEARCH")  # these change what the rows and columns mean
 
 
 def merged(products: Sequence[tuple[Path, Product]], allow_mixed: bool | None = None) -> Product:

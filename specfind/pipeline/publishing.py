@@ -1,5 +1,6 @@
 """Turning finished parts into result files."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from specfind.errors import InputError, OutputError
+from specfind.files import write_whole
 from specfind.io.products import inputs_keeping, inputs_table, write_tables
 from specfind.pipeline.destination import Destination, Guard, written_by
 from specfind.pipeline.parts import Job, Output, Parts
@@ -81,6 +83,17 @@ class Publisher:
         # If the result cannot be written, the parts stay for another try.
         if not self._shared or self._write(self.destination.shared, pieces, self.report.failures):
             self.parts.remove()
+        if self.destination.splits:
+            self._list_failures()
+
+    def _list_failures(self) -> None:
+        """As an @list, since an input that fails has no result of its own to say so."""
+        path = self.destination.failed_list
+        if self.report.failures and self.report.written:
+            lines = (b"%b\n" % os.fsencode(source.absolute()) for source, _ in self.report.failures)
+            write_whole(path, b"".join(lines), overwrite=True)
+        elif not self.report.failures:
+            path.unlink(missing_ok=True)
 
     def _has_own_file(self, piece: Piece[Output]) -> bool:
         return self.destination.splits and not piece.single
@@ -123,7 +136,9 @@ class Publisher:
                 )  # fmt: skip
             self.guard.note_written(path)
         except OutputError as error:
-            self.report.fail(path, str(error))
+            self.report.fail(
+                files[0][0] if part else path, f"{files[0][0]}: {error}" if part else str(error)
+            )
             return False
         self.report.written.append(path)
         self.report.tally.absorb(tally)

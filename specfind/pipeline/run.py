@@ -63,7 +63,8 @@ def run_files(
         if ranks.rank:
             return None
 
-    publisher = Publisher(job, parts, destination, guard, report, resumed=any(done))
+    resumed = any(done) or (destination.splits and destination.failed_list.exists())
+    publisher = Publisher(job, parts, destination, guard, report, resumed)
     finished = _work([] if request.mpi else undone, job, parts, processes)
     for (name, _), is_done in zip(named, done, strict=True):
         if not is_done:

@@ -16,7 +16,7 @@ from specfind.io.products import RESULT, Product, Settings, inputs_keeping
 from specfind.io.truth import Truth, with_pipeline_answers
 from specfind.pipeline.parts import Output
 from specfind.spectra import Spectra
-from specfind.stages import STAGE_GROUP, installed, run_stage, stage, takes
+from specfind.stages import STAGE_GROUP, check_options, installed, run_stage, stage, takes
 from specfind.tables import make_table, side_by_side
 
 StageOptions = dict[str, dict[str, Any]]  # the stages in order, each with its keywords
@@ -101,6 +101,12 @@ def read_stage_options(path: Path) -> StageOptions:
         if name not in installed(STAGE_GROUP) or not isinstance(own, dict):
             known = ", ".join(f"[{stage}]" for stage in installed(STAGE_GROUP))
             raise ConfigError(f"{path}: '{name}' is not one of the tables {known}")
+        try:
+            check_options(name, installed(STAGE_GROUP)[name].load(), own)
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None
+        except Exception:  # a broken plugin is reported if it is run
+            continue
     return options
 
 

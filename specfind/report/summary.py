@@ -49,6 +49,7 @@ class Tally:
             self.counts["not searched"] += int(np.count_nonzero(flags & NOT_SEARCHED))
             for flag, reason in REASONS.items():
                 self.counts[reason] += int(np.count_nonzero(flags & flag))
+                flags = flags[flags & flag == 0]  # each spectrum is counted once
             few = self.counts["spectra"] <= LISTED
             self.few = [*self.few, *zip(*ours, strict=True)] if few else []
 

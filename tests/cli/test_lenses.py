@@ -57,3 +57,13 @@ def test_scores_counted_by_hand():
     assert [it["completeness"]["value"] for it in scores["by_strength"][:3]] == [0, None, 1]
     assert scores["z_source"]["outliers"]["count"] == 1
     assert (scores["z_lens"]["mae"], scores["z_lens"]["r2"]) == pytest.approx((0.025, 0.95))
+
+
+def test_a_lens_is_listed_once_and_never_lost_silently(cli, plate):
+    cli("run", plate[0], plate[0], "-o", "twice.fits")
+    cli("lenses", "twice.fits", "-o", "l.fits")
+    assert (
+        2 * len(fitsio.read("l.fits")) == fitsio.read("twice.fits", "GASNET")["IS_CANDIDATE"].sum()
+    )
+    cli("run", plate[0], "--quasars-only", "-o", "q.fits")
+    assert cli("lenses", "q.fits", "-o", "none.fits").failed_with(1, "only the quasars")

@@ -160,6 +160,7 @@ def test_candidates_hold_the_trials_that_a_run_chooses_from(cli, plate):
         (["run", "x", "--threshold", "nan"], "--threshold"),
         (["run", "x", "--stages", "other"], "installed: "),
         (["candidates", "x", "-o", "y", "--trial-lines", "lya,xyz"], "xyz"),
+        (["run", "x", "-o", "x.csv"], "FITS"),
         (["walk"], "invalid choice"),
     ],
 )

@@ -82,3 +82,10 @@ def test_faults_have_status_1(cli, petal, plate):
     assert cli("desi", *words(plate[0], petal[2])).failed_with(1, "not a DESI file")
     assert cli("desi", *words(petal[0], petal[2]), "--save_target", "some").failed_with(1, "some")
     assert not Path("out.fits").exists()
+
+
+@pytest.mark.parametrize("which", [1, 2])
+def test_survey_data_is_never_replaced(cli, petal, which):
+    shutil.copy(petal[which], "out.fits")
+    assert cli("desi", *words(petal[0], petal[2])).failed_with(1, "not replaced")
+    assert Path("out.fits").read_bytes() == petal[which].read_bytes()

@@ -72,3 +72,12 @@ def test_the_stage_refits_real_quasars(cli, data):
     assert (refitted["NPIXELS"][:2] > 4000).all() and (refitted["ZERR"][:2] > 0).all()
     call = cli("run", files[0], "--stages", "redrock", "--config", "c.toml")
     assert call.failed_with(2, "needs 'squeze'")
+
+
+def test_priors_of_mixed_surveys_keep_each_ones_ids(cli, plate, petal):
+    def targets(*inputs):
+        cli("run", *inputs, "-o", "r.fits", "--stages", "squeze", "--overwrite")
+        cli("priors", "r.fits", "-o", "p.fits", "--overwrite")
+        return set(fitsio.read("p.fits")["TARGETID"].tolist())
+
+    assert targets(plate[0], petal[0]) == targets(plate[0]) | targets(petal[0])

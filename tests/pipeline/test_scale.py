@@ -29,7 +29,7 @@ def survey(tmp_path_factory, plate, petal):
 def assert_same_products(left, right):
     names = sorted(path.name for path in left.iterdir()) if left.is_dir() else [""]
     assert not left.is_dir() or names == sorted(path.name for path in right.iterdir())
-    for name in names:
+    for name in (name for name in names if not name.startswith("failed-")):
         ours, theirs = read_product(left / name), read_product(right / name)
         assert_same(ours.inputs, theirs.inputs)
         for table in ("SQUEZE", "GASNET"):
@@ -94,3 +94,14 @@ def test_two_ranks_give_the_same_as_one_process(cli, survey):
     assert_same_products(Path("one.fits"), Path("two.fits"))
     refused = with_ranks(survey, "-o", "two.fits")
     assert (refused.returncode, refused.stderr.count("exists already")) == (1, 1)
+
+
+def test_a_repaired_input_completes_a_directory(cli, plate):
+    Path("bad.fits").touch()
+    words = "run", plate[0], "bad.fits", "-o", "out/"
+    assert cli(*words).status == 1
+    (listing,) = Path("out").glob("failed-*.txt")
+    assert listing.read_text() == f"{Path('bad.fits').absolute()}\n"
+    Path("bad.fits").write_bytes(plate[0].read_bytes())
+    assert cli(*words).status == 0
+    assert sorted(it.suffix for it in Path("out").iterdir()) == [".fits", ".fits"]

@@ -114,6 +114,8 @@ def test_a_sky_mask_is_the_same_as_zero_ivar(squeze, quasars):
         ("squeeze", {}, "installed: .*squeze"),
         ("squeze", {"treshold": 0.5}, "treshold.*threshold"),
         ("squeze", {"threshold": 50}, "from 0 to 1"),
+        ("squeze", {"paper": "false"}, "no text"),
+        ("squeze", {"threshold": "0.9"}, "no text"),
         ("squeze", {"threads": 0}, "at least 1"),
         ("squeze", {"sky_mask": [557.7]}, "Angstrom"),
     ],
