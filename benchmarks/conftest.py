@@ -13,7 +13,7 @@ from samples import Samples
 from scipy.ndimage import gaussian_filter1d
 
 BASELINE = Path(__file__).with_name("baseline.json")
-SLOWDOWN = 1.5
+SLOWDOWN = 1.7  # a busy neighbour on a shared machine was seen to cost up to 1.5
 SECONDS_EACH = 0.8
 # A child's peak memory starts from its parent's, so a small process has to launch the command.
 WEIGH = (

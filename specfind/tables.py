@@ -7,6 +7,7 @@ import numpy as np
 from specfind.errors import InputError
 
 ABSENT_ID = -1
+CACHED_ROWS = 4096  # filled at a time, so that each column finds them in the cache
 
 
 def make_table(**columns: np.ndarray) -> np.ndarray:
@@ -14,8 +15,9 @@ def make_table(**columns: np.ndarray) -> np.ndarray:
         (name, values.dtype.newbyteorder("="), values.shape[1:]) for name, values in columns.items()
     ]
     table = np.empty(len(next(iter(columns.values()))), dtype)
-    for name, values in columns.items():
-        table[name] = values
+    for start in range(0, len(table), CACHED_ROWS):
+        for name, values in columns.items():
+            table[name][start : start + CACHED_ROWS] = values[start : start + CACHED_ROWS]
     return table
 
 

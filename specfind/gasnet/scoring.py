@@ -28,7 +28,7 @@ def brief_scores(result: np.ndarray, z_lens: np.ndarray, z_source: np.ndarray) -
 
 def evaluate(result: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     """`labels` has KIND, Z, Z_SOURCE, SNR_SOURCE and SOURCE_KIND; the last two may be blank."""
-    z_source, selected = labels["Z_SOURCE"], result["IS_CANDIDATE"]
+    z_source, selected = labels["Z_SOURCE"].copy(), result["IS_CANDIDATE"].copy()  # contiguous
     lens, prob = np.isfinite(z_source), np.nan_to_num(result["P_LENS"])
     kinds = [kind for kind in np.unique(labels["SOURCE_KIND"][lens]).tolist() if kind]
     return {

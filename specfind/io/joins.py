@@ -89,18 +89,18 @@ class Index:
         order, leading = self._sorted[key[0]]
         blank = "" if leading.dtype.kind == "U" else ABSENT_ID  # as in rows of another survey
         present = np.unique(ids[key[0]])
-        near = np.sort(order[_equal_places(leading, present[present != blank])[1]])
+        present = present[present != blank]
+        starts, stops = leading.searchsorted(present), leading.searchsorted(present, "right")
+        near = np.sort(order[_ranges(starts, stops - starts)[1]])
         theirs, ours = key_codes([self._table[it][near] for it in key], [ids[it] for it in key])
-        ours_order = np.argsort(ours, kind="stable")
-        rows, places = _equal_places(ours[ours_order], theirs)
-        return near[rows], ours_order[places]
+        counts = np.bincount(ours, minlength=len(theirs) + len(ours))
+        rows, places = _ranges((np.cumsum(counts) - counts)[theirs], counts[theirs])
+        return near[rows], np.argsort(ours, kind="stable")[places]
 
 
-def _equal_places(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of an index into `values` and one into `ordered` where the two are equal."""
-    starts = np.searchsorted(ordered, values, "left")
-    counts = np.searchsorted(ordered, values, "right") - starts
-    owners = np.repeat(np.arange(len(values)), counts)
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every number of these ranges, after the range that it is in."""
+    owners = np.repeat(np.arange(len(starts)), counts)
     return owners, (starts - (np.cumsum(counts) - counts))[owners] + np.arange(len(owners))
 
 

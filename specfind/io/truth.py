@@ -8,11 +8,11 @@ import numpy as np
 
 from specfind.constants import QUASAR_KINDS, Kind
 from specfind.errors import InputError
-from specfind.io.joins import grouped_by_key, read_identified, spectrum_codes
+from specfind.io.joins import KEY_NAMES, grouped_by_key, read_identified, spectrum_codes
 from specfind.io.labels import LABEL_COLUMNS, labels_of
 from specfind.io.user_tables import Columns
 from specfind.spectra import Spectra
-from specfind.tables import columns_of, make_table
+from specfind.tables import blank_table, columns_of, make_table
 
 SAME_REDSHIFT = 1e-3
 
@@ -49,11 +49,12 @@ class Truth:
 
     def __init__(self, tables: Sequence[tuple[Path, Columns]], group_by: str | None = None) -> None:
         labels = [labels_of(table, path, group_by) for path, table in tables]
-        self._groups = [
-            (index, np.concatenate([labels[at] for at in places]))
-            for index, places in grouped_by_key(tables)
-        ]
-        self.rows = sum(map(len, labels))
+        starts = np.cumsum([0, *map(len, labels)])
+        self._groups = [(index, starts[places[0]]) for index, places in grouped_by_key(tables)]
+        self.rows = int(starts[-1])
+        unlabelled = blank_table(1, labels[0].dtype)
+        unlabelled["KIND"] = Kind.UNKNOWN
+        self._labels = np.concatenate([*labels, unlabelled])  # so that row -1 is no label
         self.name = ", ".join(str(path) for path, _ in tables[:3]) + ", ..." * (len(tables) > 3)
 
     @classmethod
@@ -67,39 +68,50 @@ class Truth:
         _, firsts, spectrum = np.unique(
             spectrum_codes(columns), return_index=True, return_inverse=True
         )
-        distinct = {name: values[firsts] for name, values in columns.items()}
-        joined = [(*index.pairs(distinct), labels) for index, labels in self._groups]
-        owners = np.concatenate([spectra for _, spectra, _ in joined])
+        distinct = {name: columns[name][firsts] for name in KEY_NAMES & set(columns)}
+        joined = [index.pairs(distinct) for index, _ in self._groups]
+        owners = np.concatenate([spectra for _, spectra in joined])
         if required and not len(owners):
             raise InputError(f"{self.name}: matches none of the {len(firsts):,} spectra")
-        unmatched_truth = self.rows - sum(
-            np.count_nonzero(np.bincount(rows)) for rows, _, _ in joined
+        offered = np.concatenate(
+            [start + rows for (rows, _), (_, start) in zip(joined, self._groups, strict=True)]
         )
-        offered = np.concatenate([labels[rows] for rows, _, labels in joined])
+        unmatched_truth = self.rows - int(
+            (np.diff(offered, prepend=-1) > 0).sum()
+        )  # they are sorted
         rows_each = np.bincount(owners, minlength=len(firsts))
-        secure = offered["KIND"] != Kind.UNKNOWN
-        offered, owners = offered[secure], owners[secure]
-
-        labels = np.zeros(len(firsts), offered.dtype)
-        labels["Z"] = labels["Z_SOURCE"] = labels["SNR_SOURCE"] = np.nan
-        # The highest code wins among rows that agree, so a BAL stays a BAL, and a lens a lens.
-        order = np.lexsort((offered["Z"], offered["HAS_SOURCE"], offered["KIND"]))
-        labels[owners[order]] = offered[order]
-        insecure = int(((rows_each > 0) & (labels["KIND"] == Kind.UNKNOWN)).sum())
-        conflicting = np.unique(owners[~_agree(labels[owners], offered)])
-        labels["KIND"][conflicting], labels["Z"][conflicting] = Kind.UNKNOWN, np.nan
-        labels = labels[spectrum]
+        chosen, conflicting = self._choose(offered, owners, len(firsts))
+        insecure = int(((rows_each > 0) & (chosen < 0) & ~conflicting).sum())
+        chosen = chosen[spectrum]
         if once:
-            labels["KIND"][firsts[spectrum] != np.arange(len(ids))] = Kind.UNKNOWN
+            chosen[firsts[spectrum] != np.arange(len(ids))] = -1
+        labels = self._labels.take(chosen)
         counts = {
             "unmatched_spectra": int((rows_each == 0).sum()),
             "unmatched_truth": int(unmatched_truth),
             "insecure": insecure,
             "duplicate_truth": int((rows_each - 1).clip(0).sum()),
-            "conflicting": len(conflicting),
+            "conflicting": int(conflicting.sum()),
             "duplicate_spectra": (len(ids) - len(firsts)) * once,
         }
         return Match(labels, counts)
+
+    def _choose(
+        self, offered: np.ndarray, owners: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each spectrum's row, or -1; and whether its secure rows disagree."""
+        secure = self._labels["KIND"][offered] != Kind.UNKNOWN
+        offered, owners = offered[secure], owners[secure]
+        chosen, conflicting = np.full(count, -1), np.zeros(count, bool)
+        chosen[owners] = offered
+        shared = np.bincount(owners, minlength=count)[owners] > 1
+        offered, owners, rivals = offered[shared], owners[shared], self._labels[offered[shared]]
+        # The highest code wins among rows that agree, so a BAL stays a BAL, and a lens a lens.
+        order = np.lexsort((rivals["Z"], rivals["HAS_SOURCE"], rivals["KIND"]))
+        chosen[owners[order]] = offered[order]
+        conflicting[owners[~_agree(self._labels[chosen[owners]], rivals)]] = True
+        chosen[conflicting] = -1
+        return chosen, conflicting
 
     def require_labels(self, match: Match) -> None:
         if not match.known.any():

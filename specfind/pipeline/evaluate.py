@@ -50,10 +50,10 @@ def score_tables(
     kind = labels["KIND"][classed]
     if "SQUEZE" in tables and 0 < np.isin(kind, QUASAR_KINDS).sum() < len(kind):
         scores["squeze"] = quasar_scoring.evaluate(
-            tables["SQUEZE"][classed], kind, labels["Z"][classed]
+            tables["SQUEZE"].compress(classed), kind, labels["Z"][classed]
         )
     if "GASNET" in tables and lens_checked.any():
         scores["gasnet"] = lens_scoring.evaluate(
-            tables["GASNET"][lens_checked], labels[lens_checked]
+            tables["GASNET"].compress(lens_checked), labels.compress(lens_checked)
         )
     return scores
