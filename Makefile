@@ -47,7 +47,7 @@ test-memory: install
 	SPECFIND_CHECKED=1 $(BIN)/python setup.py -q build --build-base $(CHECKED) --build-lib $(CHECKED)/lib
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/$(CHECKED)/lib PYTHONSAFEPATH=1 \
-	SPECFIND_CHECKED=1 $(BIN)/pytest -m "not other_programs" --ignore tests/report
+	SPECFIND_CHECKED=1 $(BIN)/pytest -k "$(ONLY)" -m "not other_programs" --ignore tests/report
 
 squeze-models: install
 	$(BIN)/specfind train squeze $(LABELLED) -o specfind/models/squeze.npz

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 import timeit
 import tracemalloc
 from pathlib import Path
@@ -14,6 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 
 BASELINE = Path(__file__).with_name("baseline.json")
 SLOWDOWN = 1.7  # a busy neighbour on a shared machine was seen to cost up to 1.5
+RETRIES = 5
 SECONDS_EACH = 0.8
 # A child's peak memory starts from its parent's, so a small process has to launch the command.
 WEIGH = (
@@ -51,8 +53,10 @@ def measure(benchmark, request):
         saving = request.config.getoption("save_baseline")
         before = None if reference or saving else _baseline().get(name)
         seconds = benchmark.stats["min"]
-        if before and seconds / y > SLOWDOWN * before:  # or the machine was busy: look again
-            seconds = min(seconds, *timeit.repeat(work, number=1, repeat=3 * rounds))
+        for _ in range(RETRIES):  # a busy spell passes, and a slowdown does not
+            if before and seconds / y > SLOWDOWN * before:
+                time.sleep(2)
+                seconds = min(seconds, *timeit.repeat(work, number=1, repeat=2 * rounds))
         weight = megabytes() if megabytes else np.nan if reference else _traced(work)
         ROWS[name] = (seconds, seconds / y, spectra / seconds, weight, before, reference)
         assert not before or seconds / y <= SLOWDOWN * before, (

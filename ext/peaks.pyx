@@ -1,6 +1,6 @@
 """The convolution peak finder."""
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from clones cimport cloned
@@ -28,6 +28,19 @@ cdef cloned correlate(
             out[start + j] = strip[j]
 
 
+cdef cloned list_maxima(
+    const float* slope, int size, int* marks, int* maxima, Py_ssize_t* count
+) noexcept nogil:
+    cdef int i, found = 0
+    for i in range(1, size - 1):
+        marks[i] = i if (slope[i - 1] > 0) & (slope[i] < 0) else 0
+    marks[size - 1] = 0
+    for i in range(1, size - 1, 2):  # two neighbours cannot both be maxima
+        maxima[found] = marks[i] + marks[i + 1]
+        found += maxima[found] > 0
+    count[0] = found
+
+
 cdef inline double paper_significance(
     const Sums* running, Py_ssize_t size, Py_ssize_t peak, Py_ssize_t full
 ) noexcept nogil:
@@ -42,16 +55,21 @@ cdef inline double paper_significance(
 
 
 cdef inline double signal_to_noise(
-    const Sums* running, Py_ssize_t size, Py_ssize_t peak, Py_ssize_t full
+    const Sums* running, Py_ssize_t size, Py_ssize_t peak, Py_ssize_t full, double needed
 ) noexcept nogil:
-    """The core against both sides together, so that one side may be masked or past the end."""
+    """The core against both sides together, so that one side may be masked or past the end.
+
+    Most maxima are noise, and are seen to be well below `needed` without a root or a division.
+    """
     cdef Py_ssize_t half = full // 2
     cdef Sums core = window(running, max(peak - half, 0), min(peak + half + 1, size))
     cdef Sums whole = window(running, max(peak - 2 * full, 0), min(peak + 2 * full + 1, size))
     cdef double product = core.ivar * (whole.ivar - core.ivar) * whole.ivar
-    if product <= 0:
+    cdef double height = core.flux * whole.ivar - whole.flux * core.ivar
+    cdef bint too_low = (needed > 0) & (height * fabs(height) < 0.99 * needed * needed * product)
+    if too_low | (product <= 0):
         return -1e300
-    return (core.flux * whole.ivar - whole.flux * core.ivar) / sqrt(product)
+    return height / sqrt(product)
 
 
 cdef inline void keep_strongest(
@@ -88,11 +106,12 @@ def find_peaks(
     cdef Py_ssize_t width = signal.shape[1] + STRIP
     cdef float[::1] padded = np.zeros(width + 2 * margin, np.float32)
     cdef float[::1] slope = np.empty(width, np.float32)
+    cdef int[::1] is_maximum = np.empty(width, np.int32)
     cdef int[::1] maxima = np.empty(width, np.int32)
     cdef double[:, ::1] space = np.empty((width, 3))
     cdef Sums* running = <Sums*>&space[0, 0]
     cdef const float* taps
-    cdef double significance
+    cdef double significance, needed
     with nogil:
         for row in range(signal.shape[0]):
             start = first[row]
@@ -110,13 +129,13 @@ def find_peaks(
                     &slope[0],
                 )
                 taps += tap_counts[scale]
-                found = 0
-                for i in range(1, size - 1):
-                    maxima[found] = i
-                    found += (slope[i - 1] > 0) & (slope[i] < 0)
+                list_maxima(&slope[0], size, &is_maximum[0], &maxima[0], &found)
+                needed = min_significance
                 for i in range(found):
                     if weighted:
-                        significance = signal_to_noise(running, size, maxima[i], full_widths[scale])
+                        significance = signal_to_noise(
+                            running, size, maxima[i], full_widths[scale], needed
+                        )
                     else:
                         significance = paper_significance(
                             running, size, maxima[i], full_widths[scale]
@@ -126,3 +145,5 @@ def find_peaks(
                             start + maxima[i], significance, &pixels[row, scale, 0],
                             &significances[row, scale, 0], pixels.shape[2],
                         )
+                        if pixels[row, scale, pixels.shape[2] - 1] >= 0:
+                            needed = significances[row, scale, pixels.shape[2] - 1]

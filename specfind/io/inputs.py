@@ -1,5 +1,6 @@
 """What an INPUT on the command line stands for."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -39,20 +40,23 @@ def _scan(directory: Path, seen: set[Path]) -> list[InputFile]:
         return []
     seen.add(directory.resolve())
     try:
-        entries = sorted(entry for entry in directory.iterdir() if not entry.name.startswith("."))
+        with os.scandir(directory) as listing:
+            entries = {entry.name: entry for entry in listing if not entry.name.startswith(".")}
     except OSError:
         return [InputFile(directory, named=True)]
-    files, names = [], {entry.name.removesuffix(".gz") for entry in entries}
-    for entry in entries:
-        if (
-            entry.name.startswith("spectra-")
-            and f"coadd{entry.name[7:].removesuffix('.gz')}" in names
-        ):
+    files = []
+    for name, entry in sorted(entries.items()):
+        coadd = f"coadd{name.removeprefix('spectra').removesuffix('.gz')}"
+        if name.startswith("spectra-") and (coadd in entries or f"{coadd}.gz" in entries):
             continue  # DESI's exposures, beside their coadd
-        if entry.is_dir():
-            files += _scan(entry, seen)
-        elif entry.is_file() or not entry.exists():  # a broken link is reported; a pipe would hang
-            files.append(InputFile(entry, named=False))
+        path = directory / name
+        try:
+            if entry.is_file() or not path.exists():  # a broken link is reported; a pipe would hang
+                files.append(InputFile(path, named=False))
+            elif entry.is_dir():
+                files += _scan(path, seen)
+        except OSError:  # reading it will say why
+            files.append(InputFile(path, named=False))
     return files
 
 

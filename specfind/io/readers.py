@@ -47,10 +47,13 @@ def _is_plugin(module: str) -> bool:
 
 @cache
 def _readers() -> tuple[dict[str, Reader], list[str]]:
-    """The readers, SDSS's first for its many small files; and the names of the broken ones."""
+    """The readers, first the one with many small files; and the names of the broken ones."""
     readers, broken = {}, []
     entries = installed(READER_GROUP)
-    for name in sorted(entries, key=lambda it: (_is_plugin(entries[it].module), "sdss" not in it)):
+    for name in sorted(
+        entries,
+        key=lambda it: (_is_plugin(entries[it].module), it != "sdss-spec", "sdss" not in it),
+    ):
         try:
             readers[name] = entries[name].load()()
         except Exception:  # a broken plugin stops only itself; `specfind stages` says why

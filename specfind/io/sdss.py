@@ -64,7 +64,7 @@ class SpecReader:
     holds_one_object = True
 
     def recognises(self, file: FitsFile) -> bool:
-        return not file.shape and {"FLUX", "LOGLAM", "IVAR"} <= set(file.columns(1))
+        return {"FLUX", "LOGLAM", "IVAR"} <= set(file.columns(1))
 
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
         pixels = columns_of(file.hdu(1).read(upper=True))

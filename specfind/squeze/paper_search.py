@@ -53,6 +53,9 @@ class PaperSearch:
         unknown = np.full(len(chosen), np.nan)
         return Refined(trials.z[chosen], unknown, np.full(len(chosen), Flag.UNREFINED))
 
+    def cautions(self, trials: Trials, chosen: np.ndarray) -> np.ndarray:
+        return np.zeros(len(chosen), np.int32)
+
     def _snr(self, flux: np.ndarray, ivar: np.ndarray, searched: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             # Unlike sum, cumsum adds in order, so that padding changes no bit.

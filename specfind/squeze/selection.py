@@ -10,7 +10,6 @@ from specfind.squeze.trials import Trials
 from specfind.tables import blank_table
 
 ALTERNATIVES = 3
-CAUTIONS = Flag.ONE_LINE | Flag.SKY_LINE | Flag.EDGE
 
 
 def result_dtype(model: Model) -> np.dtype:
@@ -41,7 +40,7 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     ranked = best_distinct(trials.rows, trials.z, probabilities, len(spectra), 1 + ALTERNATIVES)
     found = ranked[:, 0] >= 0
     best = ranked[found, 0]
-    z, error, cautions = search.refine(trials, best)
+    z, error, refinement_flags = search.refine(trials, best)
 
     result = blank_table(len(spectra), result_dtype(model))
     result["PROB"][found] = probabilities[best]
@@ -56,7 +55,8 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     result["PROB_ALT"] = np.append(probabilities, np.nan)[ranked[:, 1:]]
     result["SNR"] = trials.snr
     result["FLAGS"] = flags_of(trials)
-    result["FLAGS"][found] |= np.where(result["IS_QSO"][found], cautions, cautions & ~int(CAUTIONS))
+    result["FLAGS"][found] |= refinement_flags
+    result["FLAGS"][result["IS_QSO"]] |= search.cautions(trials, ranked[result["IS_QSO"], 0])
     for name in model.catalogue_columns:
         result["FLAGS"] |= Flag.NO_CATALOGUE * np.isnan(spectra.ids[name])
     result["PROB"][result["FLAGS"] & Flag.NO_CANDIDATE != 0] = 0

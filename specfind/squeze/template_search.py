@@ -148,7 +148,7 @@ class TemplateSearch:
         rows, composite = trials.rows[chosen], self._templates.composite
         z, noise_error, snr = refine(trials.batch, rows, trials.lags[chosen], composite)
         error = velocity_error(self._templates.error_terms, noise_error, snr)
-        return Refined(z, error, self._cautions(trials, chosen) | Flag.UNREFINED * np.isnan(error))
+        return Refined(z, error, Flag.UNREFINED * np.isnan(error))
 
     def _match_lines(
         self,
@@ -209,8 +209,9 @@ class TemplateSearch:
             evidence / power[rows],
         )
 
-    def _cautions(self, trials: MatchedTrials, chosen: np.ndarray) -> np.ndarray:
+    def cautions(self, trials: Trials, chosen: np.ndarray) -> np.ndarray:
         """Flags for a find that would not stand without its strongest line."""
+        assert isinstance(trials, MatchedTrials)
         band_sn = np.nan_to_num(trials.band_sn[chosen], nan=-np.inf)
         lines_seen = (band_sn >= LINE_SEEN).sum(axis=1)
         main_bin = BAND_LINE_BINS[band_sn.argmax(axis=1)] + trials.lags[chosen]
