@@ -8,6 +8,7 @@ import numpy as np
 from helpers import write_spec
 
 import specfind
+from specfind.cli import main
 from specfind.constants import Kind
 from specfind.io.products import RESULT, Product, inputs_table, write_fits, write_product
 from specfind.pipeline import mock_surveys
@@ -30,7 +31,7 @@ class Samples:
 
     def __init__(self, directory):
         self.directory = directory
-        for name in ("mocks", "plate", "plate_file", "survey", "spec_files", "million"):
+        for name in ("mocks", "plate", "plate_file", "survey", "spec_files", "result", "million"):
             setattr(self, name, cache(getattr(self, name)))
 
     def mocks(self, name):
@@ -82,6 +83,16 @@ class Samples:
                 write_spec(it, self.plate(), row, identity=identity) for row, it in enumerate(paths)
             ]
         return self.links("spec", originals, count)
+
+    def result(self, rows):
+        """The result of a mock plate, and its truth."""
+        spectra, truth = (each[np.arange(rows) % 1000] for each in self.mocks("mock"))
+        spectra.ids["FIBERID"] = truth["FIBERID"] = np.arange(1, rows + 1)
+        plate, result, labels = (self.directory / f"{it}-{rows}.fits" for it in ("m", "r", "t"))
+        write_plate(plate, spectra)
+        write_fits(labels, [("TRUTH", truth, {})], overwrite=False)
+        assert main(["run", str(plate), "-o", str(result)]) == 0
+        return result, labels
 
     def million(self):
         """A directory of ten results that hold a million rows, and their shuffled truth."""

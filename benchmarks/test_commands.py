@@ -2,22 +2,21 @@
 
 import pytest
 
-
-@pytest.fixture
-def result(samples, tmp_path):
-    """A mock plate's result, and its truth."""
-    from specfind.cli import main
-
-    paths = samples.survey("desi")
-    assert main(["run", str(paths[0]), "-o", str(tmp_path / "result.fits")]) == 0
-    return "result.fits", paths[-1]
+SIZES = [1, 1000, 10_000]
+OUTPUTS = {
+    "merge": "m.fits",
+    "priors": "p.fits",
+    "lenses": "l.csv",
+    "inspect": "p.html",
+    "plot": "p.png",
+}
 
 
 def test_help(command):
     assert "examples" in command("--help", spectra=0)
 
 
-@pytest.mark.parametrize("rows", [1, 1000, 10_000])
+@pytest.mark.parametrize("rows", SIZES)
 def test_run_plate(command, samples, rows):
     assert "Wrote" in command("run", samples.plate_file(rows), "--overwrite", spectra=rows)
 
@@ -34,7 +33,7 @@ def test_run_plate_gzipped(command, samples):
     )
 
 
-@pytest.mark.parametrize("count", [1, 1000, 10_000])
+@pytest.mark.parametrize("count", SIZES)
 def test_run_spec_files(command, samples, count):
     assert f"{count:,} spectr" in command(
         "run", samples.spec_files(count), "--overwrite", spectra=count
@@ -53,7 +52,7 @@ def test_run_desi_10000_rows(command, samples):
     path.unlink()
 
 
-@pytest.mark.parametrize("rows", [1, 1000, 10_000])
+@pytest.mark.parametrize("rows", SIZES)
 def test_candidates(command, samples, rows):
     assert "trial" in command(
         "candidates", samples.plate_file(rows), "-o", "c.fits", "--overwrite", spectra=rows
@@ -72,23 +71,18 @@ def test_weave(command, samples):
     assert "200 fibres" in command("weave", *words, "--overwrite", "True", spectra=200)
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        ("merge", "m.fits"),
-        ("priors", "p.fits"),
-        ("lenses", "l.csv"),
-        ("inspect", "page.html"),
-        ("plot", "run.png"),
-    ],
-    ids=lambda words: words[0],
-)
-def test_500_rows(command, result, words):
-    assert words[1] in command(words[0], result[0], "-o", words[1], "--overwrite", spectra=500)
+@pytest.mark.parametrize("rows", SIZES)
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_results(command, samples, name, rows):
+    limit = ["--limit", 500] if name == "inspect" else []
+    words = name, samples.result(rows)[0], "-o", OUTPUTS[name], "--overwrite", *limit
+    assert OUTPUTS[name] in command(*words, spectra=rows)
 
 
-def test_500_rows_evaluate(command, result):
-    assert "500 labelled" in command("evaluate", result[0], "--truth", result[1], spectra=500)
+@pytest.mark.parametrize("rows", [10, 1000, 10_000])  # one spectrum cannot be scored
+def test_results_evaluate(command, samples, rows):
+    result, truth = samples.result(rows)
+    assert f"{rows:,} labelled" in command("evaluate", result, "--truth", truth, spectra=rows)
 
 
 def test_million_rows_merge(command, samples):
@@ -101,5 +95,6 @@ def test_million_rows_evaluate(command, samples):
     assert "1,000,000 labelled" in command("evaluate", results, "--truth", truth, spectra=10**6)
 
 
-def test_simulate(command):
-    assert "Wrote" in command("simulate", "mock.fits", "--overwrite", spectra=1000)
+@pytest.mark.parametrize("rows", SIZES[:2])
+def test_simulate(command, rows):
+    assert "Wrote" in command("simulate", "m.fits", "--fibers", rows, "--overwrite", spectra=rows)
