@@ -35,7 +35,7 @@ class Spectra:
         first: ArrayLike | None = None,
         last: ArrayLike | None = None,
     ) -> None:
-        self.wave = _checked_wave(wave)
+        self.wave = checked_wave(wave)
         self.flux, self.ivar = _checked_pixels(flux, ivar, len(self.wave))
         count, pixels = self.flux.shape
         self.ids = make_table(ROW=np.arange(count)) if ids is None else np.asarray(ids)
@@ -142,7 +142,7 @@ def _padded(wave: np.ndarray, parts: list[Spectra]) -> Spectra:
     )
 
 
-def _checked_wave(values: ArrayLike) -> np.ndarray:
+def checked_wave(values: ArrayLike) -> np.ndarray:
     if hasattr(values, "to_value"):  # an astropy Quantity, perhaps in other units
         values = values.to_value("Angstrom")
     wave = np.asarray(values, np.float64, order="C")

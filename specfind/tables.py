@@ -69,6 +69,12 @@ def native_table(table: np.ndarray) -> np.ndarray:
     )
 
 
+def ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every number of these ranges, after the range that it is in."""
+    owners = np.repeat(np.arange(len(starts)), counts)
+    return owners, (starts - (np.cumsum(counts) - counts))[owners] + np.arange(len(owners))
+
+
 def single_ids(ids: np.ndarray) -> np.ndarray:
     """One integer per spectrum, as redrock has it; each row's own, where surveys are mixed."""
     names, single = set(names_of(ids)), np.full(len(ids), ABSENT_ID, np.int64)

@@ -10,6 +10,7 @@ import numpy as np
 
 from specfind.flags import Flag
 from specfind.io.fits import open_fits
+from specfind.io.stored import StoredSpectra
 from specfind.simulate.plate import mock_plate
 from specfind.spectra import Spectra
 from specfind.stages import READER_GROUP, installed, run_stage, stage
@@ -57,6 +58,7 @@ def check_reader(name: str, sample: str | PathLike[str]) -> None:
     with open_fits(Path(sample)) as file:
         _require(reader.recognises(file), "it does not recognise the sample")
         spectra = reader.read(file, True)
+        spectra = spectra[:] if isinstance(spectra, StoredSpectra) else spectra
     _require(isinstance(spectra, Spectra) and len(spectra) > 0, "it must return a Spectra")
     _require(names_of(spectra.ids)[-2:] == ("RA", "DEC"), "its ids must end with RA and DEC")
     _require(len(spectra) == 1 or not reader.holds_one_object, "holds_one_object is wrong")

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -121,18 +122,17 @@ def weave(arguments: Arguments) -> None:
     )
     files.check([*a.infiles, *filter(None, (a.model, a.srvyconf, a.templates))])
     areas = [[area for area in given if area] for given in ([a.area], a.mask_areas)]
-    arms = weave_input.prepared_arms(
-        a.infiles,
-        weave_input.Selection(a.aps_ids, a.mask_aps_ids, a.targsrvy, a.targclass, *areas),
-        Preparation(a.sens_corr, a.mask_gaps, a.vacuum),
-        weave_input.Masking(
-            list(filter(None, a.wlranges)), a.arms_ratio, a.safe_mask_gaps, a.tellurics
-        ),
+    selection = weave_input.Selection(a.aps_ids, a.mask_aps_ids, a.targsrvy, a.targclass, *areas)
+    preparation = Preparation(a.sens_corr, a.mask_gaps, a.vacuum)
+    masking = weave_input.Masking(
+        list(filter(None, a.wlranges)), a.arms_ratio, a.safe_mask_gaps, a.tellurics
     )
-    batches = weave_input.searched_spectra(arms, a.join_arms, a.fill_gap)
-    joined = batches[0] if len(batches) == 1 else both_arms(arms)
-    finds = find_quasars(batches, joined, squeze, a.prob_cut, redrock)
-    files.draw(finds, joined, squeze.model)
+    with ExitStack() as stack:
+        arms = weave_input.prepared_arms(a.infiles, selection, preparation, masking, stack)
+        searched = weave_input.searched_spectra(arms, a.join_arms, a.fill_gap)
+        joined = searched[0] if len(searched) == 1 else both_arms(arms)
+        finds = find_quasars(searched, joined, squeze, a.prob_cut, redrock)
+        files.draw(finds, joined, squeze.model)
     files.write(finds, a.infiles, squeze.settings() | {"THRESH": a.prob_cut})
     if a.debug:
         for fibre, row in zip(finds.ids["FIBREID"], finds.result, strict=True):

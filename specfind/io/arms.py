@@ -12,28 +12,36 @@ class Arm(NamedTuple):
     ivar: np.ndarray
 
 
-def joined_arms(arms: Sequence[Arm]) -> Arm:
+class Join:
     """Nothing is interpolated: in an overlap, a pixel is averaged into the bluer arm's nearest."""
-    arms = sorted(arms, key=lambda arm: arm.wave[0])
-    if len(arms) == 1:
-        return arms[0]
-    wave, overlaps = arms[0].wave, [0]
-    for arm in arms[1:]:
-        overlaps.append(int(np.searchsorted(arm.wave, wave[-1] + (wave[-1] - wave[-2]) / 2)))
-        wave = np.concatenate([wave, arm.wave[overlaps[-1] :]])
-    flux = np.hstack([arm.flux[:, count:] for arm, count in zip(arms, overlaps, strict=True)])
-    ivar = np.hstack([arm.ivar[:, count:] for arm, count in zip(arms, overlaps, strict=True)])
-    for arm, count in zip(arms, overlaps, strict=True):
-        if count:
-            nearest = np.searchsorted((wave[1:] + wave[:-1]) / 2, arm.wave[:count])
-            shared = np.arange(nearest[0], nearest[-1] + 1)
-            means = weighted_means(
-                np.vstack([flux[:, shared].T, arm.flux[:, :count].T]),
-                np.vstack([ivar[:, shared].T, arm.ivar[:, :count].T]),
-                np.concatenate([shared, nearest]) - shared[0],
-            )
-            flux[:, shared], ivar[:, shared] = (values.T for values in means)
-    return Arm(wave, flux, ivar)
+
+    def __init__(self, waves: Sequence[np.ndarray]) -> None:
+        self._order = sorted(range(len(waves)), key=lambda arm: waves[arm][0])
+        waves = [waves[arm] for arm in self._order]
+        wave, overlaps = waves[0], [0]
+        for redder in waves[1:]:
+            overlaps.append(int(np.searchsorted(redder, wave[-1] + (wave[-1] - wave[-2]) / 2)))
+            wave = np.concatenate([wave, redder[overlaps[-1] :]])
+        self.wave, edges = wave, (wave[1:] + wave[:-1]) / 2
+        self._nearest = [edges.searchsorted(it[:n]) for it, n in zip(waves, overlaps, strict=True)]
+
+    def __call__(
+        self, fluxes: Sequence[np.ndarray], ivars: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each arm's are (rows, pixels), in the order of the waves."""
+        arms = list(zip(self._order, self._nearest, strict=True))
+        flux = np.hstack([fluxes[arm][:, len(nearest) :] for arm, nearest in arms])
+        ivar = np.hstack([ivars[arm][:, len(nearest) :] for arm, nearest in arms])
+        for arm, nearest in arms:
+            if count := len(nearest):
+                shared = slice(nearest[0], nearest[-1] + 1)
+                means = weighted_means(
+                    np.vstack([flux[:, shared].T, fluxes[arm][:, :count].T]),
+                    np.vstack([ivar[:, shared].T, ivars[arm][:, :count].T]),
+                    np.concatenate([np.arange(shared.stop - shared.start), nearest - shared.start]),
+                )
+                flux[:, shared], ivar[:, shared] = (values.T for values in means)
+        return flux, ivar
 
 
 def weighted_means(

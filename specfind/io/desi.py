@@ -1,16 +1,16 @@
 """The reader for DESI's coadd and spectra files."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from specfind.errors import InputError
 from specfind.flags import Flag
-from specfind.io.arms import Arm, joined_arms, weighted_means
+from specfind.io.arms import Join, weighted_means
 from specfind.io.fits import FitsFile
-from specfind.spectra import Spectra
-from specfind.tables import make_table
+from specfind.io.stored import READ_PIXELS, Image, Pixels, StoredSpectra, blocks
+from specfind.tables import make_table, ranges
 
 # Bits of a fibre's status.
 FATAL = sum(1 << bit for bit in (2, 8, 9, 11, 16, 17, 18, 19, 21))
@@ -19,16 +19,13 @@ HARMLESS = 1 << 3 | 1 << 20  # RESTRICTED, VARIABLE
 FIBERMAP_COLUMNS = (
     *("TARGETID", "TARGET_RA", "TARGET_DEC", "OBJTYPE", "FIBERSTATUS", "COADD_FIBERSTATUS"),
 )
-BLOCK_ROWS = 64
 
 
 class Camera(NamedTuple):
-    """The images are arrays, or HDUs that can be sliced like them."""
-
     wave: np.ndarray
-    flux: Any
-    ivar: Any
-    mask: Any
+    flux: np.ndarray | Image
+    ivar: np.ndarray | Image
+    mask: np.ndarray | Image | None
 
 
 class DesiReader:
@@ -39,15 +36,15 @@ class DesiReader:
     def recognises(self, file: FitsFile) -> bool:
         return "FIBERMAP" in file.names and any(name.endswith("_WAVELENGTH") for name in file.names)
 
-    def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
+    def read(self, file: FitsFile, apply_masks: bool) -> StoredSpectra:
         file.require_whole()
         bands = [name.partition("_")[0] for name in file.names if name.endswith("_WAVELENGTH")]
         cameras = {
             band: Camera(
                 file.named(f"{band}_WAVELENGTH").read(),
-                file.named(f"{band}_FLUX"),
-                file.named(f"{band}_IVAR"),
-                file.named(f"{band}_MASK")
+                Image(file.named(f"{band}_FLUX")),
+                Image(file.named(f"{band}_IVAR")),
+                Image(file.named(f"{band}_MASK"))
                 if apply_masks and f"{band}_MASK" in file.names
                 else None,
             )
@@ -55,23 +52,24 @@ class DesiReader:
         }
         fibermap = file.table("FIBERMAP", FIBERMAP_COLUMNS)
         for band, (wave, *images) in cameras.items():
-            shapes = {tuple(image.get_dims()) for image in images if image is not None}
+            shapes = {image.shape for image in images if image is not None}
             if shapes != {(len(fibermap.get("TARGETID", ())), len(wave))}:
                 raise InputError(f"its {band} arm does not match the TARGETID of its FIBERMAP")
         return desi_spectra(fibermap, cameras)
 
 
-def desi_spectra(fibermap: Mapping[str, np.ndarray], cameras: Mapping[str, Camera]) -> Spectra:
+def desi_spectra(
+    fibermap: Mapping[str, np.ndarray], cameras: Mapping[str, Camera]
+) -> StoredSpectra:
     """A row per target, in order of first appearance."""
     targets = fibermap["TARGETID"].astype(np.int64)
     per_exposure = "COADD_FIBERSTATUS" not in fibermap
     status = fibermap.get("FIBERSTATUS" if per_exposure else "COADD_FIBERSTATUS", 0 * targets)
-    wave, flux, ivar = _joined(cameras, status * per_exposure)
+    if not len(targets):
+        raise InputError("holds no spectra")
 
     _, firsts, groups = np.unique(targets, return_index=True, return_inverse=True)
     firsts, groups = np.sort(firsts), np.argsort(np.argsort(firsts))[groups]
-    if len(firsts) < len(targets):
-        flux, ivar = weighted_means(flux, ivar, groups)
     troubles = np.full(len(firsts), ~HARMLESS)
     np.bitwise_and.at(troubles, groups, status)
     kind = np.strings.strip(fibermap.get("OBJTYPE", np.full(len(targets), "TGT")).astype(str))[
@@ -84,23 +82,30 @@ def desi_spectra(fibermap: Mapping[str, np.ndarray], cameras: Mapping[str, Camer
     )
     unknown = np.full(len(targets), np.nan)
     place = {axis: fibermap.get(f"TARGET_{axis}", unknown).astype(float) for axis in ("RA", "DEC")}
-    return Spectra(wave, flux, ivar, make_table(TARGETID=targets, **place)[firsts], flags)
+    join = Join([camera.wave for camera in cameras.values()])
+    by_target, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    starts = np.cumsum(sizes) - sizes
 
-
-def _joined(cameras: Mapping[str, Camera], status: np.ndarray) -> Arm:
-    """A block of rows at a time, so that the arms are never all in memory beside their join."""
-    if not len(status):
-        raise InputError("holds no spectra")
-    for start in range(0, len(status), BLOCK_ROWS):
-        rows, arms = slice(start, min(start + BLOCK_ROWS, len(status))), []
+    def exposures(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        fluxes, ivars = [camera.flux[rows] for camera in cameras.values()], []
         for band, camera in cameras.items():
-            ivar = np.array(camera.ivar[rows, :])
+            ivars.append(ivar := camera.ivar[rows])
             if camera.mask is not None:
-                np.copyto(ivar, 0, where=camera.mask[rows, :] != 0)
-            ivar[status[rows] & (FATAL | BAD_AMPLIFIER.get(band, 0)) != 0] = 0
-            arms.append(Arm(camera.wave, camera.flux[rows, :], ivar))
-        block = joined_arms(arms)
-        if start == 0:
-            whole = Arm(block.wave, *np.empty((2, len(status), len(block.wave)), np.float32))
-        whole.flux[rows], whole.ivar[rows] = block.flux, block.ivar
-    return whole
+                np.copyto(ivar, 0, where=camera.mask[rows] != 0)
+            if per_exposure:
+                ivar[status[rows] & (FATAL | BAD_AMPLIFIER.get(band, 0)) != 0] = 0
+        flux, ivar = join(fluxes, ivars)
+        return flux.astype(np.float32, copy=False), ivar.astype(np.float32, copy=False)
+
+    def coadded(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        owners, places = ranges(starts[rows], sizes[rows])
+        return weighted_means(*exposures(by_target[places]), owners)
+
+    def read(rows: np.ndarray) -> Pixels:
+        if len(firsts) == len(targets):
+            return Pixels(*exposures(rows), flags[rows])
+        shares = blocks(len(rows), sizes[rows].max() * len(join.wave), READ_PIXELS)
+        fluxes, ivars = zip(*(coadded(rows[share]) for share in shares), strict=True)
+        return Pixels(np.vstack(fluxes), np.vstack(ivars), flags[rows])
+
+    return StoredSpectra(join.wave, make_table(TARGETID=targets, **place)[firsts], read)

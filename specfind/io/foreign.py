@@ -21,7 +21,7 @@ def from_desispec(spectra: Any) -> Spectra:
         )
         for band in spectra.bands
     }
-    return desi_spectra(fibermap, cameras)
+    return desi_spectra(fibermap, cameras)[:]
 
 
 def from_specutils(spectrum: Any) -> Spectra:

@@ -8,7 +8,7 @@ import numpy as np
 
 from specfind.errors import InputError
 from specfind.io.user_tables import Columns, integers, read_columns
-from specfind.tables import ABSENT_ID
+from specfind.tables import ABSENT_ID, ranges
 
 KEYS = (
     ("PLATE", "MJD", "FIBERID"),
@@ -91,17 +91,11 @@ class Index:
         present = np.unique(ids[key[0]])
         present = present[present != blank]
         starts, stops = leading.searchsorted(present), leading.searchsorted(present, "right")
-        near = np.sort(order[_ranges(starts, stops - starts)[1]])
+        near = np.sort(order[ranges(starts, stops - starts)[1]])
         theirs, ours = key_codes([self._table[it][near] for it in key], [ids[it] for it in key])
         counts = np.bincount(ours, minlength=len(theirs) + len(ours))
-        rows, places = _ranges((np.cumsum(counts) - counts)[theirs], counts[theirs])
+        rows, places = ranges((np.cumsum(counts) - counts)[theirs], counts[theirs])
         return near[rows], np.argsort(ours, kind="stable")[places]
-
-
-def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every number of these ranges, after the range that it is in."""
-    owners = np.repeat(np.arange(len(starts)), counts)
-    return owners, (starts - (np.cumsum(counts) - counts))[owners] + np.arange(len(owners))
 
 
 def grouped_by_key(tables: Sequence[tuple[Path, Columns]]) -> list[tuple[Index, list[int]]]:

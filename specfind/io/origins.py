@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,8 +12,10 @@ import numpy as np
 from specfind.errors import InputError
 from specfind.io.identifiers import identifier_columns, row_names
 from specfind.io.inputs import InputFile, expand_all
+from specfind.io.pairing import paired
 from specfind.io.products import Product
-from specfind.io.readers import read_files
+from specfind.io.readers import open_files
+from specfind.io.stored import blocks
 from specfind.spectra import Spectra
 
 MOVED = "if the spectra have moved, say where with --spectra"
@@ -55,18 +58,23 @@ def spectra_of(
     ):
         recorded = recorded_paths(inputs[source : source + 1 + is_second_arm[source + 1]])
         files = [InputFile(whereabouts.of(path), True) for path in recorded]
-        reading = read_files(files, apply_masks)
-        if reading.failures:
-            raise InputError(f"{reading.failures[0][1]}; {MOVED}")
-        spectra, wanted = reading.files[0].spectra, list(group)
-        names = row_names(spectra.ids, columns)
-        places = {name: place for place, name in enumerate(names)}
-        for row, name in zip(wanted, row_names(table[wanted]), strict=True):
-            if name not in places:
-                raise InputError(f"{files[0].path}: the spectrum {name} is not there; {MOVED}")
-            # Its own position tells namesakes apart, unless rows were dropped or reordered.
-            own = row - stops[source] + inputs["N_ROWS"][source]
-            yield row, spectra[own if names[own : own + 1] == [name] else places[name]]
+        with closing(open_files(paired(files), apply_masks, _refuse)) as opened:
+            spectra, wanted = next(opened).spectra, list(group)
+            names, found = row_names(spectra.ids, columns), []
+            places = {name: place for place, name in enumerate(names)}
+            for row, name in zip(wanted, row_names(table[wanted]), strict=True):
+                if name not in places:
+                    raise InputError(f"{files[0].path}: the spectrum {name} is not there; {MOVED}")
+                # Its own position tells namesakes apart, unless rows were dropped or reordered.
+                own = row - stops[source] + inputs["N_ROWS"][source]
+                found.append(own if names[own : own + 1] == [name] else places[name])
+            for block in blocks(len(found), len(spectra.wave)):
+                batch = spectra[found[block]]
+                yield from ((row, batch[place]) for place, row in enumerate(wanted[block]))
+
+
+def _refuse(path: Path, message: str) -> None:
+    raise InputError(f"{message}; {MOVED}") from None
 
 
 def _unzipped_name(path: Path) -> str:

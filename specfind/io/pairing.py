@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from specfind.errors import InputError
-from specfind.io.fits import BLOCK_BYTES, GZIP_MAGIC, open_fits
+from specfind.io.fits import GZIP_MAGIC, open_fits
 from specfind.io.inputs import InputFile
+from specfind.io.raw_hdus import BLOCK_BYTES
 from specfind.io.weave import WeaveReader, camera_of
 
 HEADER_BLOCKS = 100  # the most that are searched for the camera's name
@@ -29,9 +30,9 @@ def paired(files: Sequence[InputFile]) -> list[InputFile]:
     for place, file in enumerate(files):
         if len(files) > 1 and _names_a_weave_camera(file.path):
             with suppress(InputError), open_fits(file.path) as fits:  # reading it will say why
-                if WeaveReader().recognises(fits) and (block := fits.header.get("OBID")):
+                if WeaveReader().recognises(fits) and (block := fits.keywords.get("OBID")):
                     numbers = (
-                        float(fits.header.get(key) or 0) for key in ("NCOMB", "MJD-OBS", "RUN")
+                        float(fits.keywords.get(key) or 0) for key in ("NCOMB", "MJD-OBS", "RUN")
                     )
                     blocks[str(block), camera_of(fits)].append(_Exposure(place, *numbers))
     partners: dict[int, int | None] = {}

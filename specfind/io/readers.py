@@ -1,16 +1,19 @@
 """Choosing a reader by a file's content."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from specfind.errors import InputError, UnrelatedFileError
-from specfind.io.fits import FitsFile, open_fits
+from specfind.io.fits import FitsFile, errors_naming
 from specfind.io.inputs import InputFile, expand_all
 from specfind.io.pairing import paired
+from specfind.io.stored import StoredSpectra, loaded
 from specfind.io.weave import both_arms
 from specfind.spectra import Spectra, batch_together
 from specfind.stages import READER_GROUP, installed
@@ -23,22 +26,14 @@ class Reader(Protocol):
 
     def recognises(self, file: FitsFile) -> bool: ...
 
-    def read(self, file: FitsFile, apply_masks: bool) -> Spectra: ...
+    def read(self, file: FitsFile, apply_masks: bool) -> Spectra | StoredSpectra: ...
 
 
-class ReadFile(NamedTuple):
+class OpenFile(NamedTuple):
     path: Path
-    spectra: Spectra
-    single: bool  # whether its format holds one object
+    spectra: Spectra | StoredSpectra
+    single: bool  # whether its format holds one object, which has then been read
     partner: Path | None
-
-
-@dataclass
-class Reading:
-    """What came of reading some files."""
-
-    files: list[ReadFile] = field(default_factory=list)
-    failures: list[tuple[Path, str]] = field(default_factory=list)
 
 
 def _is_plugin(module: str) -> bool:
@@ -61,29 +56,38 @@ def _readers() -> tuple[dict[str, Reader], list[str]]:
     return readers, broken
 
 
-def read_files(files: list[InputFile], apply_masks: bool, pair: bool = True) -> Reading:
-    """Read what can be read, and note what cannot. `pair` is false if that is done already."""
-    reading = Reading()
-    for file in paired(files) if pair else files:
-        read = []
-        for path in filter(None, (file.path, file.partner)):
-            try:
-                read.append(_read(path, apply_masks))
-            except InputError as error:
-                if file.named or not isinstance(error, UnrelatedFileError):
-                    reading.failures.append((path, str(error)))
-        if len(read) == 2:
-            read = [
-                ReadFile(file.path, both_arms([it.spectra for it in read]), False, file.partner)
-            ]
-        reading.files += read
-    return reading
+def open_files(
+    files: Sequence[InputFile], apply_masks: bool, on_failure: Callable[[Path, str], None]
+) -> Generator[OpenFile, None, None]:
+    """Those that can be read, once they are `paired`. Each is open until the next is asked for."""
+    for file in files:
+        with ExitStack() as stack:
+            opened = []
+            for path in filter(None, (file.path, file.partner)):
+                try:
+                    opened.append(open_spectra(path, apply_masks, stack))
+                except InputError as error:
+                    if file.named or not isinstance(error, UnrelatedFileError):
+                        on_failure(path, str(error))
+            if len(opened) == 2:
+                arms: list[Any] = [it.spectra for it in opened]
+                opened = [OpenFile(file.path, both_arms(arms), False, file.partner)]
+            yield from opened
 
 
-def _read(path: Path, apply_masks: bool) -> ReadFile:
-    with open_fits(path) as file:
+def open_spectra(path: Path, apply_masks: bool, stack: ExitStack) -> OpenFile:
+    """The file is closed with `stack`."""
+    with errors_naming(path):
+        file = FitsFile(path, stack)
         reader = reader_for(file)
-        return ReadFile(path, reader.read(file, apply_masks), reader.holds_one_object, None)
+        spectra = reader.read(file, apply_masks)
+    if isinstance(spectra, StoredSpectra):
+        spectra = naming_errors(spectra, path)
+    return OpenFile(path, spectra, reader.holds_one_object, None)
+
+
+def naming_errors(spectra: StoredSpectra, path: Path) -> StoredSpectra:
+    return replace(spectra, read=errors_naming(path)(spectra.read))
 
 
 def reader_for(file: FitsFile) -> Reader:
@@ -98,14 +102,10 @@ def reader_for(file: FitsFile) -> Reader:
             broken = [*broken, name]
     if not file.shape and file.hdu(1) is None:
         raise InputError("truncated: it holds a header and no data")
-    if any(name.endswith(("_DATA", "_IVAR")) for name in file.names) and "OBID" in file.header:
+    if any(name.endswith(("_DATA", "_IVAR")) for name in file.names) and "OBID" in file.keywords:
         raise InputError("truncated, or a cube: a WEAVE file of fibre spectra ends with FIBTABLE")
     failed = f"; broken readers: {', '.join(broken)}" if broken else ""
     raise UnrelatedFileError(f"holds no spectra in a known format ({', '.join(readers)}){failed}")
-
-
-def read_one(path: Path, apply_masks: bool) -> Spectra:
-    return _read(path, apply_masks).spectra
 
 
 def read(
@@ -117,11 +117,13 @@ def read(
     masks are left out of `ivar`, as upstream SQUEzE leaves them.
     """
     names = [os.fspath(each) for each in (source, *more)]
-    reading = read_files(expand_all(names), apply_masks)
-    if reading.failures:
-        raise InputError(reading.failures[0][1])
-    batches = batch_together([file.spectra for file in reading.files])
+    files = open_files(paired(expand_all(names)), apply_masks, _refuse)
+    batches = batch_together([loaded(file.spectra) for file in files])
     if len(batches) != 1:
         cause = "the files have different grids; read them one by one" if batches else "no spectra"
         raise InputError(f"{', '.join(names)}: {cause}")
     return batches[0]
+
+
+def _refuse(path: Path, message: str) -> None:
+    raise InputError(message) from None

@@ -8,6 +8,7 @@ import numpy as np
 from specfind.errors import InputError
 from specfind.flags import Flag
 from specfind.io.fits import FitsFile
+from specfind.io.stored import Image, Pixels, StoredSpectra
 from specfind.spectra import Spectra
 from specfind.tables import ABSENT_ID, columns_of, make_table
 
@@ -17,6 +18,7 @@ BAD_CALIBRATION = 1 << 1 | 1 << 2 | 1 << 3  # BADTRACE, BADFLAT, BADARC
 BAD_PIXEL = 1 << 24 | 1 << 25  # NODATA, COMBINEREJ
 
 PLUGMAP_HDU = 5
+SPEC_PIXELS = ("FLUX", "LOGLAM", "IVAR")
 SPEC_CELLS = (
     *("PLATE", "FIELD", "MJD", "FIBERID", "CATALOGID", "TARGET_INDEX", "OBJTYPE", "SOURCETYPE"),
     *("PLUG_RA", "PLUG_DEC", "FIBER_RA", "FIBER_DEC", "RACAT", "DECCAT", "RA", "DEC"),
@@ -29,21 +31,24 @@ class PlateReader:
     holds_one_object = False
 
     def recognises(self, file: FitsFile) -> bool:
+        keywords = file.keywords
         return (
             len(file.shape) == 2
-            and "COEFF0" in file.header
+            and "COEFF0" in keywords
             and not _is_spspec(file)
-            and ("PLATEID" in file.header or "FIELDID" in file.header or "RA" in file.columns(5))
+            and ("PLATEID" in keywords or "FIELDID" in keywords or "RA" in file.columns(5))
             and not file.columns(1)
         )
 
-    def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
+    def read(self, file: FitsFile, apply_masks: bool) -> StoredSpectra:
         plugmap = columns_of(file.needed_hdu(PLUGMAP_HDU, "PLUGMAP").read(upper=True))
-        flux, ivar, mask = (file.hdu(number).read() for number in range(3))
-        count = len(flux)
-        if mask.shape != flux.shape or len(next(iter(plugmap.values()))) != count:
-            raise InputError("the flux, the mask and the PLUGMAP differ in size")
-        header = file.header
+        flux, ivar, masks = (Image(file.hdu(number)) for number in range(3))
+        count, header = flux.shape[0], file.keywords
+        if (
+            not flux.shape == ivar.shape == masks.shape
+            or len(next(iter(plugmap.values()))) != count
+        ):
+            raise InputError("the flux, the ivar, the mask and the PLUGMAP differ in size")
         rows = np.arange(1, count + 1)
         fibers = plugmap.get("FIBERID", rows)
         plate = _integer(header.get("PLATEID"))
@@ -53,9 +58,14 @@ class PlateReader:
             cells.update(PLATE=plate, FIBERID=np.where(fibers > 0, fibers, rows))
         if "CATALOGID" in plugmap:  # a string in later releases
             cells["CATALOGID"] = [_integer(value) for value in plugmap["CATALOGID"]]
-        flags = _flags(plugmap.get("OBJTYPE", ""), mask) | Flag.UNPLUGGED * (fibers <= 0)
+        flags = Flag.SKY * _is_sky(plugmap.get("OBJTYPE", "")) | Flag.UNPLUGGED * (fibers <= 0)
+
+        def read(rows: np.ndarray) -> Pixels:
+            weights, troubles = _masked(ivar[rows], masks[rows], apply_masks)
+            return Pixels(flux[rows], weights, flags[rows] | troubles)
+
         wave = _log_grid(header["COEFF0"], header["COEFF1"], flux.shape[1])
-        return Spectra(wave, flux, _masked(ivar, mask, apply_masks), _ids(cells, count), flags)
+        return StoredSpectra(wave, _ids(cells, count), read)
 
 
 class SpecReader:
@@ -64,28 +74,22 @@ class SpecReader:
     holds_one_object = True
 
     def recognises(self, file: FitsFile) -> bool:
-        return {"FLUX", "LOGLAM", "IVAR"} <= set(file.columns(1))
+        return (coadd := file.raw(1)) is not None and coadd.has_columns(SPEC_PIXELS)
 
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
-        pixels = columns_of(file.hdu(1).read(upper=True))
-        cells = file.single_row(2, SPEC_CELLS)
-        if "MJD" not in cells:
+        coadd, identity = file.raw(1), file.raw(2)
+        assert coadd
+        pixels = coadd.columns((*SPEC_PIXELS, "AND_MASK"))
+        row = identity.columns(SPEC_CELLS) if identity and identity.shape[:1] == (1,) else {}
+        if "MJD" not in row:
             raise InputError("truncated or incomplete: HDU 2, with the identifiers, is missing")
-        loglam = pixels["LOGLAM"]
-        if loglam.ndim != 1 or len(loglam) < 2:
+        if len(pixels["LOGLAM"]) < 2:
             raise InputError("the COADD table must have a row per pixel, and at least two")
-        mask = pixels.get("AND_MASK", np.zeros(len(loglam), np.int32))
-        return Spectra(
-            _wave_of(loglam),
-            pixels["FLUX"],
-            _masked(pixels["IVAR"], mask, apply_masks),
-            _ids(cells, 1),
-            _flags(
-                cells.get("OBJTYPE", cells.get("SOURCETYPE", "")), mask
-            ),  # SDSS-I has the second
-            first=0,
-            last=len(loglam) - 1,
-        )
+        cells = {name: _plain(values.item()) for name, values in row.items()}
+        kind = cells.get("OBJTYPE", cells.get("SOURCETYPE", ""))  # SDSS-I has the second
+        mask = pixels.get("AND_MASK", np.zeros(1, np.int32))
+        wave = _wave_of(pixels["LOGLAM"])
+        return _one_spectrum(wave, pixels["FLUX"], pixels["IVAR"], mask, cells, kind, apply_masks)
 
 
 class SpSpecReader:
@@ -97,7 +101,7 @@ class SpSpecReader:
         return _is_spspec(file)
 
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
-        image, header = file.hdu(0).read(), file.header
+        image, header = file.primary.image(), file.keywords
         flux, sigma = image[0], image[2]
         with np.errstate(all="ignore"):  # the stage flags what is not finite
             ivar = np.where(sigma != 0, 1 / (sigma * np.abs(sigma)), 0)
@@ -106,23 +110,30 @@ class SpSpecReader:
         cells = {
             name: header.get(keywords.get(name, name)) for name in (*keywords, "MJD", "FIBERID")
         }
-        return Spectra(
-            _log_grid(header["CRVAL1"], header["CD1_1"], len(flux)),
-            flux,
-            _masked(ivar, mask, apply_masks),
-            _ids(cells, 1),
-            _flags(header.get("OBJTYPE", ""), mask),
-            first=0,
-            last=len(flux) - 1,
-        )
+        wave, kind = _log_grid(header["CRVAL1"], header["CD1_1"], len(flux)), header.get("OBJTYPE")
+        return _one_spectrum(wave, flux, ivar, mask, cells, kind, apply_masks)
+
+
+def _one_spectrum(
+    wave: np.ndarray,
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    mask: np.ndarray,
+    cells: Mapping[str, Any],
+    kind: Any,
+    apply_masks: bool,
+) -> Spectra:
+    ivar, troubles = _masked(ivar, mask, apply_masks)
+    flags = troubles | Flag.SKY * _is_sky(str(kind))
+    return Spectra(wave, flux, ivar, _ids(cells, 1), flags, first=0, last=len(wave) - 1)
 
 
 def _is_spspec(file: FitsFile) -> bool:
     return (
         len(file.shape) == 2
         and file.shape[0] in (4, 5)
-        and _integer(file.header.get("FIBERID")) > 0
-        and "CD1_1" in file.header
+        and _integer(file.keywords.get("FIBERID")) > 0
+        and "CD1_1" in file.keywords
     )
 
 
@@ -133,22 +144,26 @@ def _log_grid(start: float, step: float, pixels: int) -> np.ndarray:
 
 def _wave_of(loglam: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):  # Spectra refuses an infinite wavelength
-        return 10 ** loglam.astype(np.float64)
+        return np.exp(np.log(10) * loglam.astype(np.float64))  # a power takes far longer
 
 
-def _masked(ivar: np.ndarray, mask: np.ndarray, apply_masks: bool) -> np.ndarray:
-    if apply_masks and np.bitwise_or.reduce(mask, axis=None) & BAD_PIXEL:
+def _masked(ivar: np.ndarray, mask: np.ndarray, apply_masks: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The ivar, changed in place; and the flags that each spectrum's mask earns."""
+    bits = np.bitwise_or.reduce(mask, axis=-1).astype(np.int64)
+    if apply_masks and (bits & BAD_PIXEL).any():
         ivar[mask & BAD_PIXEL != 0] = 0
-    return ivar
-
-
-def _flags(objtype: Any, mask: np.ndarray) -> np.ndarray:
-    bits = np.bitwise_or.reduce(mask, axis=-1)
-    return (
-        Flag.SKY * (np.strings.upper(np.strings.strip(objtype)) == "SKY")
-        | Flag.UNPLUGGED * (bits & NO_PLUG != 0)
-        | Flag.BAD_FIBER * (bits & BAD_CALIBRATION != 0)
+    return ivar, (
+        (bits & NO_PLUG != 0) * Flag.UNPLUGGED.value
+        | (bits & BAD_CALIBRATION != 0) * Flag.BAD_FIBER.value
     )
+
+
+def _is_sky(objtype: Any) -> np.ndarray:
+    return np.strings.upper(np.strings.strip(objtype)) == "SKY"
+
+
+def _plain(cell: Any) -> Any:
+    return cell.partition(b"\0")[0].decode("ascii", "replace") if isinstance(cell, bytes) else cell
 
 
 def _integer(value: Any) -> int:

@@ -23,6 +23,7 @@ class Match:
 
     labels: np.ndarray  # per spectrum, as labels_of gives them; KIND is UNKNOWN if it has none
     counts: dict[str, int]
+    listed: int  # spectra that have a row, secure or not
 
     @property
     def known(self) -> np.ndarray:
@@ -94,7 +95,7 @@ class Truth:
             "conflicting": int(conflicting.sum()),
             "duplicate_spectra": (len(ids) - len(firsts)) * once,
         }
-        return Match(labels, counts)
+        return Match(labels, counts, int((rows_each > 0).sum()))
 
     def _choose(
         self, offered: np.ndarray, owners: np.ndarray, count: int
@@ -134,9 +135,8 @@ def _agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (both_quasars | (first["KIND"] == second["KIND"])) & close
 
 
-def with_pipeline_answers(truth: Truth, spectra: Spectra) -> Spectra:
+def with_pipeline_answers(labels: np.ndarray, spectra: Spectra) -> Spectra:
     """Adds CLASS_GIVEN and Z_GIVEN to the identifiers; blank where the pipeline was not sure."""
-    labels = truth.match(spectra.ids, once=False).labels
     kinds, inverse = np.unique(labels["KIND"], return_inverse=True)
     names = np.array([Kind(kind).name if kind else "" for kind in kinds], "U10")[inverse]
     return spectra.with_columns(make_table(CLASS_GIVEN=names, Z_GIVEN=labels["Z"]))

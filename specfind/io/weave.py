@@ -7,9 +7,9 @@ import numpy as np
 
 from specfind.errors import InputError
 from specfind.flags import Flag
-from specfind.io.arms import Arm, joined_arms
+from specfind.io.arms import Join
 from specfind.io.fits import FitsFile
-from specfind.spectra import Spectra
+from specfind.io.stored import Image, Pixels, StoredSpectra
 from specfind.tables import ABSENT_ID, make_table, stack_tables
 
 FLUX_UNIT = 1e-17  # erg/s/cm2/A, as in SDSS and DESI
@@ -35,7 +35,7 @@ class WeaveReader:
     def recognises(self, file: FitsFile) -> bool:
         return "FIBTABLE" in file.names and camera_of(file) is not None
 
-    def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
+    def read(self, file: FitsFile, apply_masks: bool) -> StoredSpectra:
         return read_arm(file, Preparation())
 
 
@@ -56,37 +56,39 @@ def refractive_index(vacuum: np.ndarray) -> np.ndarray:
     return 1 + 0.05792105 / (238.0185 - s) + 0.00167917 / (57.362 - s)
 
 
-def read_arm(file: FitsFile, preparation: Preparation) -> Spectra:
+def read_arm(file: FitsFile, preparation: Preparation) -> StoredSpectra:
     camera = camera_of(file)
-    flux, ivar = (_image(file, f"{camera}_{part}") for part in ("DATA", "IVAR"))
+    if preparation.calibrate and f"{camera}_SENSFUNC" not in file.names:
+        raise InputError(f"has no {camera}_SENSFUNC, so its counts cannot be turned into flux")
+    parts = ("DATA", "IVAR", "SENSFUNC")[: 2 + preparation.calibrate]
+    images = [Image(file.named(f"{camera}_{part}")) for part in parts]
+    if len({image.shape for image in images}) > 1:
+        raise InputError(f"its images {', '.join(parts)} differ in size")
+    count, pixels = images[0].shape
     header = file.named(f"{camera}_DATA").read_header()
-    wave = header["CRVAL1"] + header["CD1_1"] * np.arange(flux.shape[1])
-    if preparation.calibrate:
-        if f"{camera}_SENSFUNC" not in file.names:
-            raise InputError(f"has no {camera}_SENSFUNC, so its counts cannot be turned into flux")
-        scale = _image(file, f"{camera}_SENSFUNC")
-        with np.errstate(all="ignore"):
-            scale /= np.float32(FLUX_UNIT)
-            unknown = ~((scale > 0) & (scale < np.inf))
-            scale[unknown], ivar[unknown] = 1, 0
-            flux *= scale
-            ivar /= np.square(scale, out=scale)
-    if preparation.mask_gaps:
-        _widen_gaps(ivar)
+    wave = header["CRVAL1"] + header["CD1_1"] * np.arange(pixels)
 
-    fibres = fibre_table(file, len(flux))
-    blank = np.full(len(flux), "")
+    fibres, blank = fibre_table(file, count), np.full(count, "")
     ids = make_table(
-        OBID=np.full(len(flux), int(file.header.get("OBID") or ABSENT_ID)),
+        OBID=np.full(count, int(file.keywords.get("OBID") or ABSENT_ID)),
         FIBREID=fibres["FIBREID"].astype(np.int32),
         CNAME=fibres.get("CNAME", blank).astype("U20"),
         TARGID=fibres.get("TARGID", blank).astype("U30"),
-        RA=fibres.get("TARGRA", np.full(len(flux), np.nan)).astype(float),
-        DEC=fibres.get("TARGDEC", np.full(len(flux), np.nan)).astype(float),
+        RA=fibres.get("TARGRA", np.full(count, np.nan)).astype(float),
+        DEC=fibres.get("TARGDEC", np.full(count, np.nan)).astype(float),
     )
-    unused = fibres.get("STATUS", np.full(len(flux), "A")) != "A"
+    unused = fibres.get("STATUS", np.full(count, "A")) != "A"
     flags = Flag.SKY * (fibres.get("TARGUSE", blank) == "S") | Flag.UNPLUGGED * unused
-    return Spectra(air_to_vacuum(wave) if preparation.to_vacuum else wave, flux, ivar, ids, flags)
+
+    def read(rows: np.ndarray) -> Pixels:
+        flux, ivar, *scale = (image[rows].astype(np.float32, copy=False) for image in images)
+        if preparation.calibrate:
+            _calibrate(flux, ivar, *scale)
+        if preparation.mask_gaps:
+            _widen_gaps(ivar)
+        return Pixels(flux, ivar, flags[rows])
+
+    return StoredSpectra(air_to_vacuum(wave) if preparation.to_vacuum else wave, ids, read)
 
 
 def fibre_table(file: FitsFile, rows: int) -> dict[str, np.ndarray]:
@@ -104,25 +106,47 @@ def fibre_table(file: FitsFile, rows: int) -> dict[str, np.ndarray]:
     return {name: values[order] for name, values in table.items()}
 
 
-def both_arms(arms: Sequence[Spectra]) -> Spectra:
+def both_arms(arms: Sequence[StoredSpectra]) -> StoredSpectra:
     """Matched by fibre. One that only one arm has keeps that arm."""
-    ids = stack_tables([arm.ids for arm in arms])
-    if all(np.array_equal(arm.ids["FIBREID"], arms[0].ids["FIBREID"]) for arm in arms):
-        whole = [Arm(arm.wave, arm.flux, arm.ivar) for arm in arms]
-        return Spectra(*joined_arms(whole), arms[0].ids, arms[0].flags)
-    firsts = np.sort(np.unique(ids["FIBREID"], return_index=True)[1])
-    fibres, whole = ids["FIBREID"][firsts], []
-    for arm in arms:
-        rows = np.argsort(fibres)[np.searchsorted(np.sort(fibres), arm.ids["FIBREID"])]
-        flux, ivar = np.zeros((2, len(fibres), len(arm.wave)), arm.flux.dtype)
-        flux[rows], ivar[rows] = arm.flux, arm.ivar
-        whole.append(Arm(arm.wave, flux, ivar))
-    flags = np.concatenate([arm.flags for arm in arms])
-    return Spectra(*joined_arms(whole), ids[firsts], flags[firsts])
+    ids, join = arms[0].ids, Join([arm.wave for arm in arms])
+    own_rows = [np.arange(len(ids))] * len(arms)
+    if not all(np.array_equal(arm.ids["FIBREID"], ids["FIBREID"]) for arm in arms):
+        ids = stack_tables([arm.ids for arm in arms])
+        ids = ids[np.sort(np.unique(ids["FIBREID"], return_index=True)[1])]
+        order, own_rows = np.argsort(ids["FIBREID"]), [np.full(len(ids), -1) for _ in arms]
+        for arm, own in zip(arms, own_rows, strict=True):
+            places = ids["FIBREID"].searchsorted(arm.ids["FIBREID"], sorter=order)
+            own[order[places]] = np.arange(len(arm))
+
+    def read(rows: np.ndarray) -> Pixels:
+        fluxes, ivars, flags = zip(
+            *(_read_or_blank(arm, own[rows]) for arm, own in zip(arms, own_rows, strict=True)),
+            strict=True,
+        )
+        first_arm = np.argmax([own[rows] >= 0 for own in own_rows], axis=0)
+        return Pixels(*join(fluxes, ivars), np.choose(first_arm, flags))
+
+    return StoredSpectra(join.wave, ids, read)
 
 
-def _image(file: FitsFile, name: str) -> np.ndarray:
-    return np.atleast_2d(file.named(name).read()).astype(np.float32, copy=False)
+def _read_or_blank(arm: StoredSpectra, rows: np.ndarray) -> Pixels:
+    """Blank for row -1."""
+    if (present := rows >= 0).all():
+        return arm.read(rows)
+    flux, ivar = np.zeros((2, len(rows), len(arm.wave)), np.float32)
+    flags = np.zeros(len(rows), np.int32)
+    if present.any():
+        flux[present], ivar[present], flags[present] = arm.read(rows[present])
+    return Pixels(flux, ivar, flags)
+
+
+def _calibrate(flux: np.ndarray, ivar: np.ndarray, scale: np.ndarray) -> None:
+    with np.errstate(all="ignore"):
+        scale /= np.float32(FLUX_UNIT)
+        unknown = ~((scale > 0) & (scale < np.inf))
+        scale[unknown], ivar[unknown] = 1, 0
+        flux *= scale
+        ivar /= np.square(scale, out=scale)
 
 
 def _widen_gaps(ivar: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """The DESI afterburner."""
 
 import platform
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import fitsio
@@ -12,9 +12,10 @@ from specfind.errors import InputError, OutputError
 from specfind.flags import Flag
 from specfind.io.fits import open_fits
 from specfind.io.products import RESULT, Product, inputs_keeping, inputs_table
-from specfind.io.readers import read_one, reader_for
+from specfind.io.readers import open_spectra, reader_for
+from specfind.io.stored import batches_of
 from specfind.pipeline.stages_job import StagesJob
-from specfind.tables import blank_table, make_table, side_by_side
+from specfind.tables import blank_table, make_table, side_by_side, stack_tables
 
 TARGET_COLUMNS = ("DESI_TARGET", "SV1_DESI_TARGET", "SV2_DESI_TARGET", "SV3_DESI_TARGET")
 QUASAR_TARGET = 1 << 2
@@ -24,15 +25,18 @@ def afterburner(
     job: StagesJob, coadd: Path, redrock: Path, only_targets: bool, only_finds: bool
 ) -> tuple[Product, list[str]]:
     """A row for each of REDSHIFTS, in its order; and the problems of stages that failed."""
-    fitted, spectra = _redshifts(redrock), read_one(coadd, job.wants_masks)
-    if "TARGETID" not in (spectra.ids.dtype.names or ()):
-        raise InputError(f"{coadd}: is not a DESI file")
-    targets, wanted = spectra.ids["TARGETID"], fitted["TARGETID"]
-    if len(wanted) and not np.isin(wanted, targets).any():
-        raise InputError(f"{redrock}: has none of the targets of {coadd}")
-    if only_targets:
-        spectra.flags |= Flag.NOT_SELECTED * ~np.isin(targets, _quasar_targets(coadd))
-    output = job(spectra)
+    fitted, outputs = _redshifts(redrock), []
+    with ExitStack() as stack:
+        spectra = open_spectra(coadd, job.wants_masks, stack).spectra
+        if "TARGETID" not in (spectra.ids.dtype.names or ()):
+            raise InputError(f"{coadd}: is not a DESI file")
+        targets, wanted = spectra.ids["TARGETID"], fitted["TARGETID"]
+        if len(wanted) and not np.isin(wanted, targets).any():
+            raise InputError(f"{redrock}: has none of the targets of {coadd}")
+        selected = _quasar_targets(coadd) if only_targets else targets
+        for batch in batches_of(spectra):
+            batch.flags |= Flag.NOT_SELECTED * ~np.isin(batch.ids["TARGETID"], selected)
+            outputs.append(job(batch))
 
     order, present = np.argsort(targets), np.isin(wanted, targets)
     rows = order[np.searchsorted(targets[order], wanted[present])]
@@ -40,7 +44,8 @@ def afterburner(
         Z_RR=fitted["Z"].astype("f8"), SPECTYPE_RR=fitted["SPECTYPE"].astype("U6")
     )
     tables, is_find = {}, np.zeros(len(wanted), bool)
-    for name, table in output.tables.items():
+    for name in job.settings:
+        table = stack_tables([output.tables[name] for output in outputs])
         ordered, names = blank_table(len(wanted), table.dtype), table.dtype.names or ()
         if "FLAGS" in names:
             ordered["FLAGS"] = Flag.NO_DATA
@@ -64,7 +69,8 @@ def afterburner(
             )
     inputs = inputs_table([(coadd, len(wanted))], [])
     inputs = inputs_keeping(inputs, is_find) if only_finds else inputs
-    return Product(RESULT, tables, settings, inputs), [*job.problems, *output.problems]
+    problems = dict.fromkeys(problem for output in outputs for problem in output.problems)
+    return Product(RESULT, tables, settings, inputs), [*job.problems, *problems]
 
 
 def protect_survey_data(output: Path) -> None:

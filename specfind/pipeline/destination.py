@@ -84,5 +84,5 @@ def written_by(path: Path) -> str | None:
     with suppress(InputError, OSError):
         if path.is_file():
             with open_fits(path) as file:
-                return file.header.get("PART", "") if "SPECFIND" in file.header else None
+                return file.keywords.get("PART", "") if "SPECFIND" in file.keywords else None
     return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from specfind.errors import ConfigError, SpecfindError, first_line
+from specfind.errors import ConfigError, InputError, SpecfindError, first_line
 from specfind.files import read_text
 from specfind.flags import Flag
 from specfind.io.catalogue import catalogue_joiner
@@ -60,9 +60,11 @@ class StagesJob:
 
     def __call__(self, spectra: Spectra) -> Output:
         spectra = self._attach(spectra)
-        if self._pipeline:
-            spectra = with_pipeline_answers(self._pipeline, spectra)
         output, results = Output({}), dict[str, np.ndarray]()
+        if self._pipeline:
+            match = self._pipeline.match(spectra.ids, once=False, required=False)
+            spectra = with_pipeline_answers(match.labels, spectra)
+            output.counts.update(unlisted=match.counts["unmatched_spectra"], listed=match.listed)
         for name, each in self._stages.items():
             try:
                 result = results[name] = run_stage(each, spectra, results)
@@ -73,7 +75,10 @@ class StagesJob:
         return output
 
     def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
-        """Nothing to add."""
+        if self._pipeline and (unlisted := counts.get("unlisted")):
+            if not counts.get("listed"):
+                raise InputError(f"{self._pipeline.name}: matches none of the {unlisted:,} spectra")
+            note(f"spectra that --redshifts does not list, left to GaSNet's own scan: {unlisted:,}")
 
     def _add(self, name: str, own: dict[str, Any], threads: int, order: list[str]) -> None:
         entry = installed(STAGE_GROUP).get(name)

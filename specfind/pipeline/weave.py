@@ -10,11 +10,11 @@ import numpy as np
 
 from specfind import __version__
 from specfind.io.products import Hdu, Settings
+from specfind.io.stored import StoredSpectra, batches_of
 from specfind.pipeline.redrock import RedrockStage
-from specfind.spectra import Spectra
 from specfind.squeze.candidates import candidates_of
 from specfind.squeze.stage import SquezeStage
-from specfind.tables import make_table, stack_tables
+from specfind.tables import blank_table, make_table, stack_tables
 
 SOLUTIONS = 15
 COLUMN_KEYWORDS: dict[str, Settings] = {
@@ -40,24 +40,32 @@ class Finds:
 
 
 def find_quasars(
-    batches: Sequence[Spectra],
-    joined: Spectra,
+    searched: Sequence[StoredSpectra],
+    joined: StoredSpectra,
     squeze: SquezeStage,
     cut: float,
     redrock: RedrockStage | None,
 ) -> Finds:
     """If the arms are searched apart, the surer one speaks for the fibre."""
-    model, results = squeze.model, np.stack([squeze.run(batch) for batch in batches])
+    model, tables, trials = squeze.model, [], []
+    for spectra in searched:
+        for batch in batches_of(spectra):
+            tables.append(squeze.run(batch))
+            trials.append(
+                candidates_of(batch, model.finder, model.classifier, None, squeze.threads)
+            )
+    results = np.concatenate(tables).reshape(len(searched), len(joined))
     surest = np.nan_to_num(results["PROB"], nan=-1).argmax(axis=0)
     result = results[surest, np.arange(len(joined))]
-    trials = [
-        candidates_of(it, model.finder, model.classifier, None, squeze.threads) for it in batches
-    ]
     chosen = (result["PROB"] >= cut) & np.isfinite(result["Z"])
     finds = Finds(joined.ids, result, chosen, stack_tables(trials))
     if redrock:
-        fibres = joined.ids["FIBREID"]
-        finds.refitted, finds.scan, finds.minima = redrock.fit(joined, result, chosen, fibres)
+        quasars = joined[chosen]
+        refitted, finds.scan, finds.minima = redrock.fit(
+            quasars, result[chosen], chosen[chosen], quasars.ids["FIBREID"]
+        )
+        finds.refitted = blank_table(len(joined), refitted.dtype)
+        finds.refitted[chosen] = refitted
     return finds
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from specfind.errors import OutputError, first_line
 from specfind.files import check_destination, write_whole
 from specfind.io.products import Settings, write_fits
+from specfind.io.stored import StoredSpectra
 from specfind.pipeline.priors import priors_table, write_priors
 from specfind.pipeline.weave import Finds, product_hdus
-from specfind.spectra import Spectra
 from specfind.squeze.model import Model
 from specfind.tables import make_table, side_by_side
 
@@ -50,7 +50,7 @@ class WeaveFiles:
         for path in self.paths.values():
             check_destination(path, self.overwrite, inputs)
 
-    def draw(self, finds: Finds, spectra: Spectra, model: Model) -> None:
+    def draw(self, finds: Finds, spectra: StoredSpectra, model: Model) -> None:
         if self.figures and finds.chosen.any():
             from specfind.report.figure_style import save_figures
             from specfind.report.spectrum_figures import quasar_figure

@@ -1,15 +1,17 @@
 """The spectra of one WEAVE observation, selected and prepared as APS asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from specfind.errors import ConfigError, InputError
-from specfind.io.fits import open_fits
+from specfind.io.fits import FitsFile, errors_naming
+from specfind.io.readers import naming_errors
+from specfind.io.stored import Pixels, StoredSpectra
 from specfind.io.weave import Preparation, WeaveReader, both_arms, camera_of, fibre_table, read_arm
-from specfind.spectra import Spectra
 
 Band = tuple[float, float]
 # Where some fibre has its gap, or the arm ends; by VPH and camera.
@@ -44,45 +46,71 @@ class Masking:
 
 
 def prepared_arms(
-    paths: Sequence[Path], selection: Selection, preparation: Preparation, masking: Masking
-) -> list[Spectra]:
+    paths: Sequence[Path],
+    selection: Selection,
+    preparation: Preparation,
+    masking: Masking,
+    stack: ExitStack,
+) -> list[StoredSpectra]:
+    """The files are closed with `stack`."""
     for option, values in (("--wlranges", masking.ranges), ("--arms_ratio", masking.ratios)):
         if values and len(values) != len(paths):
             raise ConfigError(f"{option} needs one entry for each of the {len(paths)} --infiles")
     arms, seen = [], dict[str | None, object]()
     for place, path in enumerate(paths):
-        with open_fits(path) as file:
+        with errors_naming(path):
+            file = FitsFile(path, stack)
             if not WeaveReader().recognises(file):
                 raise InputError("is not a WEAVE L1 file of fibre spectra")
-            camera, block = camera_of(file), file.header.get("OBID")
+            camera, block = camera_of(file), file.keywords.get("OBID")
             if camera in seen or any(other != block for other in seen.values()):
                 raise InputError(f"is not the other arm of {paths[0]}: OBID or CAMERA is wrong")
-            seen[camera], arm = block, read_arm(file, preparation)
-            arm = arm[_selected(fibre_table(file, len(arm)), arm.ids, selection)]
-            grating = str(file.header.get("VPH") or "LowRes").strip().upper()
+            seen[camera], arm = block, naming_errors(read_arm(file, preparation), path)
+            chosen = _selected(fibre_table(file, len(arm)), arm.ids, selection)
+            grating = str(file.keywords.get("VPH") or "LowRes").strip().upper()
         bands = [*UNSAFE.get((grating, camera), ()) * masking.unsafe, *TELLURIC * masking.telluric]
         if masking.ranges:
             bands += [(0, masking.ranges[place][0]), (masking.ranges[place][1], np.inf)]
-        for low, high in bands:
-            arm.ivar[:, (arm.wave > low) & (arm.wave < high)] = 0
-        if masking.ratios:
-            arm.flux *= masking.ratios[place]
-            arm.ivar /= masking.ratios[place] ** 2
-        arms.append(Spectra(arm.wave, arm.flux, arm.ivar, arm.ids, arm.flags))
+        ratio = masking.ratios[place] if masking.ratios else 1
+        arms.append(_altered(arm, np.flatnonzero(chosen), bands, ratio))
     return arms
 
 
-def searched_spectra(arms: list[Spectra], join: bool, fill_gaps: bool) -> list[Spectra]:
+def searched_spectra(arms: list[StoredSpectra], join: bool, fill_gaps: bool) -> list[StoredSpectra]:
     """The joined spectra, or each arm by itself; all with the same rows."""
-    batches = [both_arms(arms)]
+    searched = [both_arms(arms)]
     if not join and len(arms) > 1:
-        blanks = [Spectra(arm.wave, arm.flux, 0 * arm.ivar, arm.ids, arm.flags) for arm in arms]
-        batches = [both_arms([arms[0], blanks[1]]), both_arms([blanks[0], arms[1]])]
-    for batch in batches if fill_gaps else ():
-        for flux, ivar in zip(batch.flux, batch.ivar, strict=True):
+        blanks = [_altered(arm, np.arange(len(arm)), [(0, np.inf)], 1) for arm in arms]
+        searched = [both_arms([arms[0], blanks[1]]), both_arms([blanks[0], arms[1]])]
+    return list(map(_filled, searched)) if fill_gaps else searched
+
+
+def _altered(
+    arm: StoredSpectra, kept: np.ndarray, masked: Sequence[Band], ratio: float
+) -> StoredSpectra:
+    spans = [slice(arm.wave.searchsorted(a, "right"), arm.wave.searchsorted(b)) for a, b in masked]
+
+    def read(rows: np.ndarray) -> Pixels:
+        flux, ivar, flags = arm.read(kept[rows])
+        for span in spans:
+            ivar[:, span] = 0
+        if ratio != 1:
+            flux *= ratio
+            ivar /= ratio**2
+        return Pixels(flux, ivar, flags)
+
+    return StoredSpectra(arm.wave, arm.ids[kept], read)
+
+
+def _filled(spectra: StoredSpectra) -> StoredSpectra:
+    def read(rows: np.ndarray) -> Pixels:
+        pixels, wave = spectra.read(rows), spectra.wave
+        for flux, ivar in zip(pixels.flux, pixels.ivar, strict=True):
             if (known := ivar > 0).any():
-                flux[~known] = np.interp(batch.wave[~known], batch.wave[known], flux[known])
-    return batches
+                flux[~known] = np.interp(wave[~known], wave[known], flux[known])
+        return pixels
+
+    return replace(spectra, read=read)
 
 
 def _selected(table: dict[str, np.ndarray], ids: np.ndarray, selection: Selection) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Sharing files among processes. Reading FITS holds the GIL, so threads would not do."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from typing import Any, Generic, TypeVar
 from specfind.errors import InputError, SpecfindError
 from specfind.io.inputs import InputFile
 from specfind.io.pairing import paired
-from specfind.io.readers import read_files
+from specfind.io.readers import OpenFile, open_files
+from specfind.io.stored import batches_of, loaded
 from specfind.pipeline.read_ahead import read_ahead
 from specfind.progress import Advance
 from specfind.spectra import Spectra, batch_together
@@ -100,21 +101,27 @@ class _Job(Generic[T]):
     apply_masks: bool
 
     def __call__(self, task: list[InputFile]) -> Outcome[T]:
-        reading = read_files(task, self.apply_masks, pair=False)
-        outcome: Outcome[T] = Outcome([], reading.failures)
-        for single, group in groupby(reading.files, key=lambda file: file.single):
-            files = list(group)
-            for run in [files] if single else [[file] for file in files]:
+        outcome: Outcome[T] = Outcome([], [])
+        opened = open_files(task, self.apply_masks, lambda *it: outcome.failures.append(it))
+        for single, files in groupby(opened, key=lambda file: file.single):
+            for run in [list(files)] if single else ([file] for file in files):
+                counts = [(file.path, len(file.spectra)) for file in run]
+                counts += [(file.partner, 0) for file in run if file.partner]
                 try:
-                    batches = batch_together([file.spectra for file in run])
-                    outputs = [self.work(batch) for batch in batches]
+                    outputs = list(map(self.work, _batches(run)))
                 except InputError as error:
-                    outcome.failures += [(file.path, f"{file.path}: {error}") for file in run]
+                    for path, _ in counts:
+                        cause = str(error).removeprefix(f"{path}: ")
+                        outcome.failures.append((path, f"{path}: {cause}"))
                 else:
-                    counts = [(file.path, len(file.spectra)) for file in run]
-                    counts += [(file.partner, 0) for file in run if file.partner]
                     outcome.pieces.append(Piece(counts, single, outputs))
         return outcome
+
+
+def _batches(run: list[OpenFile]) -> Iterable[Spectra]:
+    if run[0].single:
+        return batch_together([loaded(file.spectra) for file in run])
+    return batches_of(run[0].spectra)
 
 
 _adopted: list[_Job] = []  # in a worker, its job; sent once, because it holds the models

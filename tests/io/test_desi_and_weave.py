@@ -13,7 +13,7 @@ from helpers import assert_same
 import specfind
 from specfind import Flag, SpecfindError, Spectra
 from specfind.constants import Kind
-from specfind.io.arms import Arm, joined_arms
+from specfind.io.arms import Join
 from specfind.io.weave import air_to_vacuum
 from specfind.pipeline import mock_surveys as surveys
 from specfind.simulate.plate import mock_plate
@@ -43,12 +43,9 @@ def rewritten(spectra, survey, directory):
 
 def test_arms_are_averaged_where_they_overlap():
     wave, ones = np.arange(5000.0, 5006), np.ones((1, 4))
-    red = Arm(wave[2:] + 1e-4, np.array([[4, np.nan, 4, 4]]), 2 * ones)
-    joined = joined_arms([red, Arm(wave[:4], ones, ones)])
-    assert (joined.flux.tolist(), joined.ivar.tolist()) == (
-        [[1, 1, 3, 1, 4, 4]],
-        [[1, 1, 3, 1, 2, 2]],
-    )
+    join = Join([wave[2:] + 1e-4, wave[:4]])
+    flux, ivar = join([np.array([[4, np.nan, 4, 4]]), ones], [2 * ones, ones])
+    assert (flux.tolist(), ivar.tolist()) == ([[1, 1, 3, 1, 4, 4]], [[1, 1, 3, 1, 2, 2]])
 
 
 def test_desi_exposures_add_up_to_the_coadd(petal, tmp_path):

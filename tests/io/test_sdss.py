@@ -117,7 +117,8 @@ def test_the_quick_path_reads_what_fitsio_reads(data):
         names = ("PLATE", "MJD", "FIBERID", "PLUG_RA", "PLUG_DEC")
         assert spectra.ids[0].tolist() == tuple(row[name] for name in names)
         with open_fits(path) as file:
-            assert file.single_row(2, ("RUN2D", "ABSENT")) == {"RUN2D": row["RUN2D"].strip()}
+            cells = file.raw(2).columns(("RUN2D", "ABSENT"))
+        assert list(cells) == ["RUN2D"] and cells["RUN2D"][0].decode() == row["RUN2D"]
 
 
 def test_spspec_agrees_with_the_same_object_as_a_spec_file(data, squeze):

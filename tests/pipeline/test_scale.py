@@ -67,7 +67,7 @@ def test_changed_settings_or_files_are_done_again(cli, plate, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(
                 "specfind.pipeline.publishing.write_tables",
-                lambda *_: signal.raise_signal(signal.SIGINT),
+                lambda *_: signal.default_int_handler(signal.SIGINT, None),
             )
             call = cli("run", "a.fits", "b.fits", *options)
         assert call.status == 130

@@ -15,13 +15,13 @@ from specfind.report.sought import QUASAR
 @pytest.fixture
 def opened(monkeypatch):
     """The files that are read for their spectra."""
-    paths, read_files = [], origins.read_files
+    paths, open_files = [], origins.open_files
 
     def spy(files, *options):
         paths.extend(file.path for file in files)
-        return read_files(files, *options)
+        return open_files(files, *options)
 
-    monkeypatch.setattr(origins, "read_files", spy)
+    monkeypatch.setattr(origins, "open_files", spy)
     return paths
 
 

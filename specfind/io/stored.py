@@ -1,0 +1,78 @@
+"""Spectra that stay in their open file until some are asked for, so that memory stays flat."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from specfind.errors import InputError
+from specfind.spectra import Spectra, checked_wave
+
+READ_PIXELS = 1 << 18  # masked, calibrated and joined at a time, while they are in the cache
+SEARCH_PIXELS = 1 << 23  # in one batch for the stages
+
+
+class Pixels(NamedTuple):
+    flux: np.ndarray  # (rows, pixels)
+    ivar: np.ndarray
+    flags: np.ndarray  # per row
+
+
+@dataclass(frozen=True)
+class StoredSpectra:
+    """Indexed as `Spectra` are. `read` is given row numbers, at least one, and makes new arrays."""
+
+    wave: np.ndarray
+    ids: np.ndarray
+    read: Callable[[np.ndarray], Pixels]
+
+    def __post_init__(self) -> None:
+        checked_wave(self.wave)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: int | slice | ArrayLike) -> Spectra:
+        index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        numbers = np.arange(len(self))[index]
+        shape, flags = (2, len(numbers), len(self.wave)), np.empty(len(numbers), np.int32)
+        both: np.ndarray = np.empty(shape, np.float32)
+        for block in blocks(len(numbers), len(self.wave), READ_PIXELS) if len(numbers) else ():
+            pixels = self.read(numbers[block])
+            if block.start == 0 and max(pixels.flux.itemsize, pixels.ivar.itemsize) > 4:
+                both = np.empty(shape, np.float64)
+            both[0, block], both[1, block], flags[block] = pixels
+        return Spectra(self.wave, both[0], both[1], self.ids[numbers], flags)
+
+
+class Image:
+    """An image HDU that is indexed by an array of row numbers."""
+
+    def __init__(self, hdu: Any) -> None:
+        self._hdu, self._axes = hdu, len(hdu.get_dims())
+        if self._axes not in (1, 2):
+            raise InputError(f"HDU {hdu.get_extnum()} must be an image with a row per spectrum")
+        self.shape = (1, *hdu.get_dims())[-2:]
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        if self._axes == 1:
+            return self._hdu.read()[None][rows]
+        runs = np.split(rows, np.flatnonzero(rows[1:] != rows[:-1] + 1) + 1)
+        parts = [self._hdu[run[0] : run[-1] + 1, :] for run in runs]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def blocks(rows: int, pixels: int, most_pixels: int | None = None) -> list[slice]:
+    """Even shares of the rows, by default as the stages take them; one, if there are none."""
+    count = max(1, min(rows, -(-rows * pixels // (most_pixels or SEARCH_PIXELS))))
+    return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+
+
+def loaded(spectra: Spectra | StoredSpectra) -> Spectra:
+    return spectra if isinstance(spectra, Spectra) else spectra[:]
+
+
+def batches_of(spectra: Spectra | StoredSpectra) -> Iterator[Spectra]:
+    return (spectra[block] for block in blocks(len(spectra), len(spectra.wave)))
