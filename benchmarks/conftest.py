@@ -1,6 +1,7 @@
 """Measures in Y, prints one table, and fails on a slowdown. See docs/performance.md."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -31,7 +32,9 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def samples(tmp_path_factory):
-    return Samples(tmp_path_factory.mktemp("samples"))
+    directory = tmp_path_factory.mktemp("samples")
+    yield Samples(directory)
+    shutil.rmtree(directory)  # pytest would keep three runs' gigabytes
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """What the benchmarks run on: real SDSS files where there are some, or else mocks."""
 
 import gzip
+import json
 from functools import cache
 from pathlib import Path
 
@@ -10,12 +11,22 @@ from helpers import write_spec
 import specfind
 from specfind.cli import main
 from specfind.constants import Kind
-from specfind.io.products import RESULT, Product, inputs_table, write_fits, write_product
+from specfind.io import grade_files
+from specfind.io.identifiers import identifiers_of
+from specfind.io.products import (
+    RESULT,
+    Product,
+    inputs_table,
+    read_product,
+    write_fits,
+    write_product,
+)
 from specfind.pipeline import mock_surveys
-from specfind.pipeline.mock_files import simulate_survey, write_plate
+from specfind.pipeline.mock_files import write_plate
 from specfind.simulate.plate import mock_plate
 from specfind.tables import side_by_side
 
+SIZES = [1, 1000, 10_000]
 DATA = Path(__file__).parents[2] / "shared" / "data"
 MOCKS = {
     "mock": {},
@@ -26,46 +37,76 @@ MOCKS = {
 }
 
 
+def repeated(spectra, rows, start=0):
+    """A thousand spectra cut or repeated to that many, each with a fibre number of its own."""
+    spectra = spectra[(start + np.arange(rows)) % 1000]
+    spectra.ids["FIBERID"] = np.arange(1, rows + 1)
+    return spectra
+
+
 class Samples:
-    """Each is made when it is first asked for."""
+    """Each is made when it is first asked for. Files are kept; large arrays are not."""
 
     def __init__(self, directory):
         self.directory = directory
-        for name in ("mocks", "plate", "plate_file", "survey", "spec_files", "result", "million"):
+        files = "plate_file", "desi", "weave", "spec_files", "mock_file", "result", "million"
+        for name in ("_mocks", "_plate", *files):
             setattr(self, name, cache(getattr(self, name)))
 
-    def mocks(self, name):
+    def _mocks(self, name):
         return mock_plate(1000, **MOCKS[name])
 
-    def plate(self, rows=1000):
+    def _plate(self):
         real = DATA / "train" / "spPlate-90101-60000.fits.gz"
-        if rows == 1000:
-            return specfind.read(real) if real.exists() else self.mocks("mock")[0]
-        spectra = self.plate()[np.arange(rows) % 1000]
-        spectra.ids["FIBERID"] = np.arange(1, rows + 1)
-        return spectra
+        return specfind.read(real) if real.exists() else self._mocks("mock")[0]
 
-    def plate_file(self, rows, suffix=".fits"):
-        path = self.directory / f"plate-{rows}{suffix}"
-        if suffix.endswith(".gz"):
+    def mocks(self, name="mock", rows=1000):
+        """Spectra and their truth. The first is a quasar, if any is, so that one row has work."""
+        spectra, truth = self._mocks(name)
+        start = (truth["CLASS"] == "QSO").argmax()
+        truth = truth[(start + np.arange(rows)) % 1000]
+        truth["FIBERID"] = np.arange(1, rows + 1)
+        return repeated(spectra, rows, start), truth
+
+    def plate(self, rows=1000):
+        return repeated(self._plate(), rows)
+
+    def plate_file(self, rows, gzipped=False):
+        path = self.directory / f"plate-{rows}.fits{'.gz' * gzipped}"
+        if gzipped:
             path.write_bytes(gzip.compress(self.plate_file(rows).read_bytes(), 1))
         else:
             write_plate(path, self.plate(rows))
         return path
 
-    def survey(self, name):
-        fibers = {"desi": 500, "weave": 200}[name]
-        return simulate_survey(name, self.directory / f"{name}.fits", fibers, 0, overwrite=False)
+    def mock_file(self, rows):
+        """A mock plate, and its truth."""
+        spectra, truth = self.mocks(rows=rows)
+        plate, labels = (self.directory / f"{it}-{rows}.fits" for it in ("mock", "truth"))
+        write_plate(plate, spectra)
+        write_fits(labels, [("TRUTH", truth, {})], overwrite=False)
+        return plate, labels
 
-    def large_coadd(self, rows):
-        spectra, path = self.plate(rows), self.directory / f"coadd-{rows}.fits"
-        arms = {
-            band: mock_surveys.regridded(spectra, wave)
-            for band, wave in mock_surveys.DESI_ARMS.items()
-        }
-        fibermap = mock_surveys.desi_fibermap(spectra, np.zeros(rows, bool))
-        mock_surveys.write_desi(path, fibermap, arms, coadded=True)
-        return path
+    def desi(self, rows, exposures=1):
+        """A coadd, or with more exposures of each target a spectra file; and redrock's file."""
+        spectra, truth = self.mocks(rows=rows)
+        name = f"{rows}x{exposures}.fits"
+        paths = self.directory / f"desi-{name}", self.directory / f"redrock-{name}"
+        fibermap = mock_surveys.desi_fibermap(spectra, truth["CLASS"] == "QSO")
+        mock_surveys.write_redrock(paths[1], fibermap, truth)
+        seen = np.tile(np.arange(rows), exposures)
+        arms = _regridded(spectra[seen], mock_surveys.DESI_ARMS)
+        mock_surveys.write_desi(paths[0], fibermap[seen], arms, coadded=exposures == 1)
+        return paths
+
+    def weave(self, rows):
+        """The blue file and the red."""
+        spectra, truth = self.mocks(rows=rows)
+        paths = [self.directory / f"weave-{rows}-{arm}.fit" for arm in ("blue", "red")]
+        fibres = mock_surveys.weave_fibres(spectra, truth["CLASS"] == "QSO")
+        arms = _regridded(spectra, mock_surveys.WEAVE_ARMS)
+        mock_surveys.write_weave(paths, fibres, arms, {"OBID": 1})
+        return paths
 
     def links(self, name, originals, count):
         directory = self.directory / f"{name}-{count}"
@@ -78,40 +119,59 @@ class Samples:
         originals = sorted(DATA.glob("plate7102/spectra/*"))
         if not originals:  # as wide a table as a real one has, since that is what costs
             identity = {"PLATE": 1, "MJD": 2, "FIBERID": 3} | {f"C{n}": 0.0 for n in range(229)}
-            paths = [self.directory / f"spec-{row}.fits" for row in range(50)]
+            paths, plate = [self.directory / f"spec-{row}.fits" for row in range(50)], self.plate()
             originals = [
-                write_spec(it, self.plate(), row, identity=identity) for row, it in enumerate(paths)
+                write_spec(it, plate, row, identity=identity) for row, it in enumerate(paths)
             ]
         return self.links("spec", originals, count)
 
+    def spspec_files(self, count):
+        plate, path = self.plate(1), self.directory / "spSpec.fit"
+        sigma = np.where(plate.ivar > 0, plate.ivar, np.inf) ** -0.5
+        header = {"PLATEID": 1, "MJD": 2, "FIBERID": 3, "CD1_1": 1e-4}
+        header |= {"CRVAL1": np.log10(plate.wave[0])} | {f"C{n}": 0.0 for n in range(150)}
+        image = np.vstack([plate.flux, plate.flux, sigma, 0 * sigma])
+        write_fits(path, [(None, image, header)], overwrite=True)
+        return self.links("spSpec", [path], count)
+
     def result(self, rows):
-        """The result of a mock plate, and its truth."""
-        spectra, truth = (each[np.arange(rows) % 1000] for each in self.mocks("mock"))
-        spectra.ids["FIBERID"] = truth["FIBERID"] = np.arange(1, rows + 1)
-        plate, result, labels = (self.directory / f"{it}-{rows}.fits" for it in ("m", "r", "t"))
-        write_plate(plate, spectra)
-        write_fits(labels, [("TRUTH", truth, {})], overwrite=False)
-        assert main(["run", str(plate), "-o", str(result)]) == 0
-        return result, labels
+        path = self.directory / f"result-{rows}.fits"
+        assert main(["run", str(self.mock_file(rows)[0]), "-o", str(path)]) == 0
+        return path
+
+    def grades(self, rows):
+        """Three people's, of every quasar in that result."""
+        table = read_product(self.result(rows)).tables["SQUEZE"]
+        found = [identifiers_of(row) for row in table[table["IS_QSO"]]]
+        paths = {letter: self.directory / f"grades-{rows}-{letter}.json" for letter in "ABC"}
+        for letter, path in paths.items():
+            header = {"format": grade_files.FORMAT, "version": grade_files.FORMAT_VERSION}
+            grades = [{"kind": "quasar", "id": it, "grade": letter} for it in found]
+            path.write_text(json.dumps({**header, "grades": grades}))
+        return list(paths.values())
 
     def million(self):
         """A directory of ten results that hold a million rows, and their shuffled truth."""
-        spectra, truth = self.mocks("mock")
+        spectra, truth = self.mocks()
         stages = {name.upper(): specfind.stage(name) for name in ("squeze", "gasnet")}
         tables = {name: side_by_side(spectra.ids, it.run(spectra)) for name, it in stages.items()}
         settings = {name: it.settings() for name, it in stages.items()}
         directory, plates = self.directory / "results", np.repeat(np.arange(1000), 1000)
         directory.mkdir()
         for part, numbers in enumerate(np.split(plates, 10)):
-            repeated = {name: np.tile(table, 100) for name, table in tables.items()}
-            for table in repeated.values():
+            tiled = {name: np.tile(table, 100) for name, table in tables.items()}
+            for table in tiled.values():
                 table["PLATE"] = numbers
             inputs = inputs_table([(Path(f"{part}.fits"), len(numbers))], [])
             write_product(
-                directory / f"{part}.fits", Product(RESULT, repeated, settings, inputs), False
+                directory / f"{part}.fits", Product(RESULT, tiled, settings, inputs), False
             )
         truth = np.tile(truth, 1000)
         truth["PLATE"] = plates
         truth = truth[np.random.default_rng(0).permutation(len(truth))]
         write_fits(self.directory / "truth.fits", [("TRUTH", truth, {})], overwrite=False)
         return directory, self.directory / "truth.fits"
+
+
+def _regridded(spectra, grids):
+    return {name: mock_surveys.regridded(spectra, wave) for name, wave in grids.items()}

@@ -1,8 +1,12 @@
 """Whole processes, on every core."""
 
-import pytest
+from importlib.util import find_spec
 
-SIZES = [1, 1000, 10_000]
+import pytest
+from samples import SIZES
+
+# To score or train takes examples of each class, which one spectrum cannot give.
+LABELLED_SIZES = [50, *SIZES[1:]]
 OUTPUTS = {
     "merge": "m.fits",
     "priors": "p.fits",
@@ -11,78 +15,108 @@ OUTPUTS = {
     "plot": "p.png",
 }
 
+each_size = pytest.mark.parametrize("rows", SIZES)
+each_labelled_size = pytest.mark.parametrize("rows", LABELLED_SIZES)
+
 
 def test_help(command):
     assert "examples" in command("--help", spectra=0)
 
 
-@pytest.mark.parametrize("rows", SIZES)
+def test_stages(command):
+    assert "sdss-plate" in command("stages", spectra=0)
+
+
+def test_demo(command):
+    assert "1,000 spectra searched" in command("demo", spectra=1000)
+
+
+def searched(command, *words, rows):
+    return f"{rows:,} spectr" in command("run", *words, "--overwrite", spectra=rows)
+
+
+@each_size
 def test_run_plate(command, samples, rows):
-    assert "Wrote" in command("run", samples.plate_file(rows), "--overwrite", spectra=rows)
+    assert searched(command, samples.plate_file(rows), rows=rows)
 
 
-def test_run_plate_squeze(command, samples):
-    assert "Wrote" in command(
-        "run", samples.plate_file(1000), "--stages", "squeze", "--overwrite", spectra=1000
-    )
+@each_size
+def test_run_plate_squeze(command, samples, rows):
+    assert searched(command, samples.plate_file(rows), "--stages", "squeze", rows=rows)
 
 
-def test_run_plate_gzipped(command, samples):
-    assert "Wrote" in command(
-        "run", samples.plate_file(1000, ".fits.gz"), "--overwrite", spectra=1000
-    )
+@each_size
+def test_run_plate_gzipped(command, samples, rows):
+    assert searched(command, samples.plate_file(rows, gzipped=True), rows=rows)
 
 
-@pytest.mark.parametrize("count", SIZES)
-def test_run_spec_files(command, samples, count):
-    assert f"{count:,} spectr" in command(
-        "run", samples.spec_files(count), "--overwrite", spectra=count
-    )
+@each_size
+def test_run_spec_files(command, samples, rows):
+    assert searched(command, samples.spec_files(rows), rows=rows)
 
 
-@pytest.mark.parametrize("count", [20, 200])
+@each_size
+def test_run_desi(command, samples, rows):
+    assert searched(command, samples.desi(rows)[0], rows=rows)
+
+
+def test_run_desi_10000_exposures(command, samples):
+    assert searched(command, samples.desi(2500, exposures=4)[0], rows=2500)
+
+
+@pytest.mark.parametrize("count", [10, 100])
 def test_run_desi_coadds(command, samples, count):
-    directory = samples.links("desi", samples.survey("desi")[:1], count)
-    assert f"{count} files" in command("run", directory, "--overwrite", spectra=500 * count)
+    directory = samples.links("desi", samples.desi(1000)[:1], count)
+    assert searched(command, directory, rows=1000 * count)
 
 
-def test_run_desi_10000_rows(command, samples):
-    path = samples.large_coadd(10_000)
-    assert "10,000 spectra" in command("run", path, "--overwrite", spectra=10_000)
-    path.unlink()
+@each_size
+def test_run_weave(command, samples, rows):
+    assert searched(command, *samples.weave(rows), rows=rows)
 
 
-@pytest.mark.parametrize("rows", SIZES)
+@each_size
 def test_candidates(command, samples, rows):
-    assert "trial" in command(
-        "candidates", samples.plate_file(rows), "-o", "c.fits", "--overwrite", spectra=rows
-    )
+    words = samples.plate_file(rows), "-o", "c.fits", "--overwrite"
+    assert "trial" in command("candidates", *words, spectra=rows)
 
 
-def test_desi(command, samples):
-    coadd, _, redrock, _ = samples.survey("desi")
-    assert "Wrote" in command(
-        "desi", "--coadd", coadd, "--redrock", redrock, "--output", "o.fits", spectra=500
-    )
+@each_size
+def test_desi(command, samples, rows):
+    coadd, redrock = samples.desi(rows)
+    words = "--coadd", coadd, "--redrock", redrock, "--output", "o.fits"
+    assert "Wrote" in command("desi", *words, spectra=rows)
 
 
-def test_weave(command, samples):
-    words = "--infiles", *samples.survey("weave")[:2], "--outpath", ".", "--headname", "H"
-    assert "200 fibres" in command("weave", *words, "--overwrite", "True", spectra=200)
+@each_size
+def test_weave(command, samples, rows):
+    words = "--infiles", *samples.weave(rows), "--outpath", ".", "--headname", "H", "--mp", 0
+    assert f"{rows:,} fibre" in command("weave", *words, "--overwrite", "True", spectra=rows)
 
 
-@pytest.mark.parametrize("rows", SIZES)
+@each_size
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_results(command, samples, name, rows):
-    limit = ["--limit", 500] if name == "inspect" else []
-    words = name, samples.result(rows)[0], "-o", OUTPUTS[name], "--overwrite", *limit
+    words = name, samples.result(rows), "-o", OUTPUTS[name], "--overwrite"
     assert OUTPUTS[name] in command(*words, spectra=rows)
 
 
-@pytest.mark.parametrize("rows", [10, 1000, 10_000])  # one spectrum cannot be scored
-def test_results_evaluate(command, samples, rows):
-    result, truth = samples.result(rows)
-    assert f"{rows:,} labelled" in command("evaluate", result, "--truth", truth, spectra=rows)
+@each_size
+def test_plot_one(command, samples, rows):
+    words = samples.result(rows), "--id", "1-60000-1", "-o", "p.png", "--overwrite"
+    assert "Wrote" in command("plot", *words, spectra=rows)
+
+
+@each_size
+def test_grades(command, samples, rows):
+    words = samples.result(rows), "--grades", *samples.grades(rows), "-o", "g.fits", "--overwrite"
+    assert "graded quasar" in command("grades", *words, spectra=rows)
+
+
+@each_labelled_size
+def test_evaluate(command, samples, rows):
+    words = samples.result(rows), "--truth", samples.mock_file(rows)[1]
+    assert f"{rows:,} labelled" in command("evaluate", *words, spectra=rows)
 
 
 def test_million_rows_merge(command, samples):
@@ -95,6 +129,32 @@ def test_million_rows_evaluate(command, samples):
     assert "1,000,000 labelled" in command("evaluate", results, "--truth", truth, spectra=10**6)
 
 
-@pytest.mark.parametrize("rows", SIZES[:2])
+@each_size
 def test_simulate(command, rows):
     assert "Wrote" in command("simulate", "m.fits", "--fibers", rows, "--overwrite", spectra=rows)
+
+
+def labelled(samples, rows):
+    plate, truth = samples.mock_file(rows)
+    return plate, "--truth", truth
+
+
+# Training is timed with one built spectrum for each labelled one, and few trees or epochs: its
+# defaults do the same work many times over.
+@each_labelled_size
+def test_train_squeze(command, samples, rows):
+    words = *labelled(samples, rows), "--augment", rows, "--trees", 20, "--folds", 2
+    assert "Wrote" in command("train", "squeze", *words, "-o", "m.npz", "--overwrite", spectra=rows)
+
+
+@pytest.mark.skipif(not find_spec("tensorflow"), reason="needs TensorFlow: make bench EXTRAS=full")
+@each_labelled_size
+def test_train_gasnet(command, samples, rows):
+    words = *labelled(samples, rows), "--spectra", rows, "--epochs", 1
+    assert "Wrote" in command("train", "gasnet", *words, "-o", "m.npz", "--overwrite", spectra=rows)
+
+
+@each_labelled_size
+def test_convergence(command, samples, rows):
+    words = *labelled(samples, rows), "--augment", rows, "--trees", 20
+    assert "purity" in command("convergence", *words, spectra=rows).lower()

@@ -3,6 +3,7 @@
 import numpy as np
 import oracles
 import pytest
+from samples import SIZES
 from scipy.ndimage import gaussian_filter1d
 
 import specfind
@@ -27,15 +28,15 @@ KERNELS = {
 BINS = 1170
 
 
+@pytest.mark.parametrize("rows", SIZES)
 @pytest.mark.parametrize("name", KERNELS)
-def test_kernel(measure, samples, monkeypatch, name):
+def test_kernel(measure, samples, monkeypatch, name, rows):
     module, stage = pytest.importorskip(KERNELS[name][0]), KERNELS[name][1]
     kernel, calls = getattr(module, name), []
     monkeypatch.setattr(module, name, lambda *given: (calls.append(given), kernel(*given)))
-    specfind.stage(stage, threads=1).run(
-        samples.mocks("mock" if stage == "squeze" else "galaxies")[0]
-    )
-    assert len(measure(lambda: [kernel(*given) for given in calls], 1000)) > 0
+    spectra = samples.mocks("mock" if stage == "squeze" else "galaxies", rows)[0]
+    specfind.stage(stage, threads=1).run(spectra)
+    assert len(measure(lambda: [kernel(*given) for given in calls], rows)) > 0
 
 
 def plain_versions(spectra):

@@ -1,31 +1,33 @@
+"""Each format, through `specfind.read`."""
+
 import fitsio
 import pytest
+from samples import SIZES
 
 import specfind
 from specfind.io.inputs import expand
 from specfind.pipeline.workers import plan_tasks, run_tasks
 from specfind.progress import unreported
 
-
-@pytest.mark.parametrize("rows", [1, 1000, 10_000])
-def test_read_plate(measure, samples, rows):
-    path = samples.plate_file(rows)
-    assert len(measure(lambda: specfind.read(path), rows)) == rows
-
-
-def test_read_plate_gzipped(measure, samples):
-    path = samples.plate_file(1000, ".fits.gz")
-    assert len(measure(lambda: specfind.read(path), 1000)) == 1000
+FORMATS = {
+    "plate": lambda samples, rows: [samples.plate_file(rows)],
+    "plate_gzipped": lambda samples, rows: [samples.plate_file(rows, gzipped=True)],
+    "spec": lambda samples, rows: [samples.spec_files(rows)],
+    "spspec": lambda samples, rows: [samples.spspec_files(rows)],
+    "desi": lambda samples, rows: samples.desi(rows)[:1],
+    "weave": lambda samples, rows: samples.weave(rows),
+}
 
 
-@pytest.mark.parametrize(("survey", "files", "rows"), [("desi", 1, 500), ("weave", 2, 200)])
-def test_read(measure, samples, survey, files, rows):
-    paths = samples.survey(survey)[:files]
-    assert len(measure(lambda: specfind.read(*paths), rows)) == rows
+@pytest.mark.parametrize("rows", SIZES)
+@pytest.mark.parametrize("name", FORMATS)
+def test_read(measure, samples, name, rows):
+    paths = FORMATS[name](samples, rows)
+    assert measure(lambda: len(specfind.read(*paths)), rows) == rows
 
 
 def test_read_desi_and_squeze(measure, samples):
-    path, stage = samples.survey("desi")[0], specfind.stage("squeze", threads=1)
+    path, stage = samples.desi(500)[0], specfind.stage("squeze", threads=1)
     assert measure(lambda: stage.run(specfind.read(path)), 500)["IS_QSO"].sum() > 100
 
 

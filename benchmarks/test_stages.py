@@ -1,4 +1,5 @@
 import pytest
+from samples import DATA, SIZES
 
 import specfind
 from specfind.gasnet.model import SHIPPED_MODEL, Model, Network, load_model, model_bytes
@@ -10,7 +11,7 @@ def timed(measure, spectra, name, threads=1, **options):
     return len(measure(lambda: stage.run(spectra), len(spectra))) == len(spectra)
 
 
-@pytest.mark.parametrize("rows", [1, 1000, 10_000])
+@pytest.mark.parametrize("rows", SIZES)
 @pytest.mark.parametrize("name", ["squeze", "gasnet"])
 def test_stage(measure, samples, name, rows):
     assert timed(measure, samples.plate(rows), name)
@@ -29,11 +30,26 @@ def test_mocks(measure, samples, name, kind):
 
 @pytest.mark.parametrize("name", ["squeze", "gasnet"])
 def test_weave_grid(measure, samples, name):
-    assert timed(measure, specfind.read(*samples.survey("weave")[:2]), name)
+    assert timed(measure, specfind.read(*samples.weave(1000)), name)
 
 
-def test_squeze_paper(measure, samples):
-    assert timed(measure, samples.plate(), "squeze", paper=True)
+@pytest.mark.parametrize("rows", SIZES)
+def test_squeze_paper(measure, samples, rows):
+    assert timed(measure, samples.plate(rows), "squeze", paper=True)
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_redrock(measure, samples, rows):
+    """With one quasar in a thousand, since the fits are redrock's own work, and slow."""
+    pytest.importorskip("redrock", reason="needs redrock: make bench EXTRAS=full")
+    if not DATA.exists():
+        pytest.skip("needs redrock's templates in ../shared/data")
+    spectra = samples.mocks(rows=rows)[0]
+    found = specfind.stage("squeze").run(spectra)
+    found["IS_QSO"] &= spectra.ids["FIBERID"] % 1000 == 1
+    stage = specfind.stage("redrock", templates=DATA / "redrock-templates")
+    refitted = measure(lambda: stage.run(spectra, {"squeze": found}), rows)
+    assert (refitted["Z"] > 0).sum() == found["IS_QSO"].sum() > 0
 
 
 def test_gasnet_paper_networks(measure, samples, tmp_path):
