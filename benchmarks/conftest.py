@@ -17,12 +17,7 @@ from scipy.ndimage import gaussian_filter1d
 BASELINE = Path(__file__).with_name("baseline.json")
 SLOWDOWN = 1.7  # a busy neighbour on a shared machine was seen to cost up to 1.5
 RETRIES = 5
-SECONDS_EACH = 0.8
-# A child's peak memory starts from its parent's, so a small process has to launch the command.
-WEIGH = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+SECONDS_EACH = 0.6
 ROWS = {}
 
 
@@ -47,20 +42,21 @@ def yardstick():
 def measure(benchmark, request):
     """Times `work`, and returns its answer. A reference is someone else's code: not guarded."""
 
-    def run(work, spectra, megabytes=None, reference=False):
+    def run(work, spectra, weigh=None, reference=False):
         if benchmark.disabled:
             return work()
         y, name = request.getfixturevalue("yardstick"), request.node.name.removeprefix("test_")
-        rounds = int(np.clip(SECONDS_EACH / timeit.timeit(work, number=1), 1, 200))
-        answer = benchmark.pedantic(work, rounds=rounds)
         saving = request.config.getoption("save_baseline")
         before = None if reference or saving else _baseline().get(name)
+        expected = y * before if before else timeit.timeit(work, number=1)
+        rounds = int(np.clip(SECONDS_EACH / expected, 1 if expected > 2 else 2, 200))
+        answer = benchmark.pedantic(work, rounds=rounds)
         seconds = benchmark.stats["min"]
         for _ in range(RETRIES):  # a busy spell passes, and a slowdown does not
             if before and seconds / y > SLOWDOWN * before:
                 time.sleep(2)
                 seconds = min(seconds, *timeit.repeat(work, number=1, repeat=2 * rounds))
-        weight = megabytes() if megabytes else np.nan if reference else _traced(work)
+        weight = weigh(answer) if weigh else np.nan if reference else _traced(work)
         ROWS[name] = (seconds, seconds / y, spectra / seconds, weight, before, reference)
         assert not before or seconds / y <= SLOWDOWN * before, (
             f"{seconds / y / before:.2f} x baseline"
@@ -70,28 +66,30 @@ def measure(benchmark, request):
     return run
 
 
+@pytest.fixture(scope="session")
+def launcher():
+    words = sys.executable, Path(__file__).with_name("launcher.py")
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as small:
+        yield small
+
+
 @pytest.fixture
-def command(measure, tmp_path):
-    """Times `specfind ...` as a whole process."""
+def command(measure, launcher, tmp_path):
+    """Times `specfind ...` as a whole process, and returns what it printed."""
 
     def run(*words, spectra):
-        line = [sys.executable, "-m", "specfind", *map(str, words)]
+        request = json.dumps([[sys.executable, "-m", "specfind", *map(str, words)], str(tmp_path)])
 
-        def megabytes():
-            weighed = subprocess.run(
-                [sys.executable, "-c", WEIGH, *line], cwd=tmp_path, capture_output=True
-            )
-            return int(weighed.stdout) / (2**20 if sys.platform == "darwin" else 2**10)
+        def launch():
+            print(request, file=launcher.stdin, flush=True)
+            status, output, megabytes = json.loads(launcher.stdout.readline())
+            assert status == 0, output
+            return output, megabytes
 
-        done = measure(
-            lambda: subprocess.run(line, cwd=tmp_path, capture_output=True, text=True),
-            spectra,
-            megabytes,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return measure(launch, spectra, weigh=lambda answer: answer[1])[0]
 
-    return run
+    yield run
+    shutil.rmtree(tmp_path)
 
 
 def pytest_terminal_summary(terminalreporter, config):

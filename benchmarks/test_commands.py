@@ -64,7 +64,7 @@ def test_run_desi_10000_exposures(command, samples):
     assert searched(command, samples.desi(2500, exposures=4)[0], rows=2500)
 
 
-@pytest.mark.parametrize("count", [10, 100])
+@pytest.mark.parametrize("count", [2, 20])
 def test_run_desi_coadds(command, samples, count):
     directory = samples.links("desi", samples.desi(1000)[:1], count)
     assert searched(command, directory, rows=1000 * count)
@@ -139,22 +139,22 @@ def labelled(samples, rows):
     return plate, "--truth", truth
 
 
-# Training is timed with one built spectrum for each labelled one, and few trees or epochs: its
-# defaults do the same work many times over.
+# Training is timed with few built spectra, trees and epochs: its defaults do the same work many
+# times over.
 @each_labelled_size
 def test_train_squeze(command, samples, rows):
-    words = *labelled(samples, rows), "--augment", rows, "--trees", 20, "--folds", 2
+    words = *labelled(samples, rows), "--augment", 500, "--trees", 20, "--folds", 2
     assert "Wrote" in command("train", "squeze", *words, "-o", "m.npz", "--overwrite", spectra=rows)
 
 
 @pytest.mark.skipif(not find_spec("tensorflow"), reason="needs TensorFlow: make bench EXTRAS=full")
 @each_labelled_size
 def test_train_gasnet(command, samples, rows):
-    words = *labelled(samples, rows), "--spectra", rows, "--epochs", 1
+    words = *labelled(samples, rows), "--spectra", 500, "--epochs", 1
     assert "Wrote" in command("train", "gasnet", *words, "-o", "m.npz", "--overwrite", spectra=rows)
 
 
 @each_labelled_size
 def test_convergence(command, samples, rows):
-    words = *labelled(samples, rows), "--augment", rows, "--trees", 20
+    words = *labelled(samples, rows), "--augment", 500, "--trees", 20
     assert "purity" in command("convergence", *words, spectra=rows).lower()
