@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from specfind.spectra import Spectra
     from specfind.stages import stage
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = ["Flag", "SpecfindError", "Spectra", "read", "stage"]
 
 # Imported on first use, so that `specfind --help` does not wait for NumPy.

@@ -22,7 +22,9 @@ def read_text(path: Path) -> str:
             raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
         return path.read_text("utf-8-sig")
     except UnicodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        raise InputError(
+            f"{path}: not UTF-8 text; save it as UTF-8 (a spreadsheet as CSV)"
+        ) from None
     except OSError as error:
         raise InputError(f"{path}: {first_line(error)}") from None
 

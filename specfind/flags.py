@@ -1,6 +1,8 @@
 """The bits of the FLAGS column. Stored results depend on these values: never renumber them."""
 
+import operator
 from enum import IntFlag
+from typing import Any
 
 
 class Flag(IntFlag):
@@ -20,6 +22,11 @@ class Flag(IntFlag):
     GALAXY_LINE = 1 << 13
     NOT_SELECTED = 1 << 14
     STAGE_FAILED = 1 << 15
+
+    @classmethod
+    def _missing_(cls, value: Any) -> Any:
+        """So that a cell of FLAGS, which is a NumPy integer, can be decoded."""
+        return super()._missing_(operator.index(value))
 
 
 NOT_SEARCHED = Flag.SKY | Flag.UNPLUGGED | Flag.NO_DATA | Flag.TOO_SHORT | Flag.NOT_SELECTED

@@ -1,5 +1,8 @@
 """Files as the surveys write them, and comparisons of tables."""
 
+import io
+import json
+
 import fitsio
 import numpy as np
 
@@ -40,3 +43,16 @@ def write_spec(path, spectra, row, *, case=str.lower, identity=None, mask=0, exp
         for index in range(exposures):
             fits.write(coadd[:100], extname=f"B1-{index}")
     return path
+
+
+def altered_model(path, settings=(), **arrays):
+    """The bytes of a model with other settings, and with a function applied to some arrays."""
+    with np.load(path) as archive:
+        content = dict(archive)
+    text = json.dumps(json.loads(content["settings"].tobytes()) | dict(settings))
+    content["settings"] = np.frombuffer(text.encode(), np.uint8)
+    for name, change in arrays.items():
+        content[name.replace("__", ".")] = change(content[name.replace("__", ".")])
+    buffer = io.BytesIO()
+    np.savez(buffer, **content)
+    return buffer.getvalue()

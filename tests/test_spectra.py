@@ -2,7 +2,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 
-from specfind import SpecfindError, Spectra
+from specfind import Flag, SpecfindError, Spectra
 from specfind.spectra import batch_together
 from specfind.tables import make_table, stack_tables
 from specfind.threads import map_chunks, thread_count
@@ -64,3 +64,8 @@ def test_the_thread_count_follows_the_environment(monkeypatch):
 def test_chunks_cover_every_row_once_in_order(rows):
     chunks = map_chunks(lambda chunk: np.arange(rows)[chunk], rows, 3)
     assert np.concatenate(chunks).tolist() == list(range(rows))
+
+
+def test_a_cell_of_flags_is_decoded():
+    cells = np.array([0, 1, 3072], np.int32)
+    assert [Flag(cell).name for cell in cells] == [None, "SKY", "EDGE|NO_CATALOGUE"]

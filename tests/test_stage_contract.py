@@ -65,6 +65,38 @@ def test_any_dtype_or_layout_is_taken_and_left_alone(either, mocks):
         assert_same(either.run(Spectra(spectra.wave, convert(flux), convert(ivar))), expected)
 
 
+def laid_out(values, dtype, layout):
+    """The same numbers, as another program might hold them."""
+    values = values.astype(dtype)
+    if layout == "unaligned":
+        return np.frombuffer(b"\0" + values.tobytes(), dtype, offset=1).reshape(values.shape)
+    if layout == "field":
+        table = np.zeros(values.shape, [("other", "u1"), ("values", dtype)])
+        table["values"] = values
+        return table["values"]
+    return (
+        np.flip(np.flip(values).copy()) if layout == "reversed" else np.array(values, order=layout)
+    )
+
+
+ARRAYS = st.tuples(
+    st.sampled_from([order + kind for order in "<>" for kind in ("f2", "f4", "f8", "i2", "i8")]),
+    st.sampled_from(["C", "F", "reversed", "unaligned", "field"]),
+)
+
+
+@given(ARRAYS, ARRAYS, st.integers(0, 3), st.integers(2, 4600), st.integers(1, 3))
+def test_strides_dtypes_and_byte_orders(either, mocks, of_flux, of_ivar, rows, stop, stride):
+    spectra, cut = mocks[0], slice(0, stop * stride, stride)
+    flux = laid_out((20 * spectra.flux[:rows]).round().clip(-2000, 2000), *of_flux)[:, cut]
+    ivar = laid_out(np.ceil(spectra.ivar[:rows]).clip(0, 2000), *of_ivar)[:, cut]
+    wave = laid_out(spectra.wave, ">f8", of_flux[1])[cut]
+    plain = Spectra(
+        spectra.wave[cut].copy(), *np.array([flux.tolist(), ivar.tolist()]).reshape(2, *flux.shape)
+    )
+    assert_same(either.run(Spectra(wave, flux, ivar)), either.run(plain))
+
+
 @given(st.integers(0, 999), st.integers(2, 3000), st.integers(0, 4), st.floats(0.01, 8))
 def test_nonsense_never_crashes_and_every_nan_is_explained(either, seed, pixels, rows, step):
     rng = np.random.default_rng(seed)

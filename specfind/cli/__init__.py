@@ -37,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not words:
             make_parser().print_help(sys.stderr)
             return WRONG_CALL
-        arguments = make_parser().parse_args(words)
+        arguments, unknown = make_parser().parse_known_args(words)
+        if unknown:  # argparse would point to the help of `specfind`, not of the subcommand
+            arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
         status = arguments.command(arguments) or 0
         sys.stdout.flush()
         return status

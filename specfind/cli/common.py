@@ -39,7 +39,7 @@ def add_command(
         description=text,
         epilog=examples(*example_lines),
     )
-    parser.set_defaults(command=action)
+    parser.set_defaults(command=action, refuse=parser.error)
     return parser
 
 

@@ -20,13 +20,13 @@ BLOCK_BYTES = 2880
 CARD_BYTES = 80
 HEADER_READS = (4 * BLOCK_BYTES, 24 * BLOCK_BYTES, 4000 * BLOCK_BYTES)  # until one holds the END
 MAX_HDU_BYTES = 4 << 30
-NUMBER_TYPES = {b"B": "u1", b"I": ">i2", b"J": ">i4", b"K": ">i8", b"E": ">f4", b"D": ">f8"}
+NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 PIXEL_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 VALUE = re.compile(
     rb"= *(?:'(?P<text>(?:[^']|'')*)'|(?P<whole>[+-]?\d+) *(?:/|$)"
     rb"|(?P<real>[+-]?(?:\d+\.?\d*|\.\d+)(?:[DEde][+-]?\d+)?) *(?:/|$))"
 )
-BITS = dict(zip(b"XLBAIJEKDCPMQ", (1, 8, 8, 8, 16, 32, 32, 64, 64, 64, 64, 128, 128), strict=True))
+BITS = dict(zip("XLBAIJEKDCPMQ", (1, 8, 8, 8, 16, 32, 32, 64, 64, 64, 64, 128, 128), strict=True))
 
 
 class Cards:
@@ -100,7 +100,11 @@ class RawHdu:
     def _layout(self, names: tuple[str, ...]) -> tuple[np.dtype, dict[str, tuple[float, float]]]:
         if not self.cards.text.startswith(b"XTENSION= 'BINTABLE"):
             return np.dtype([]), {}
-        return _table_layout(self.cards.text[7 * CARD_BYTES :], self.shape[1], names)
+        # Only the cards that describe columns, since files differ in their rows and checksums.
+        text = self.cards.text
+        described = np.frombuffer(text, np.uint8)[::CARD_BYTES] == ord("T")
+        cards = np.frombuffer(text, f"V{CARD_BYTES}").compress(described)
+        return _table_layout(cards.tobytes(), self.shape[1], names)
 
 
 def raw_hdu(descriptor: int, start: int) -> RawHdu | None:
@@ -135,18 +139,16 @@ def _table_layout(
 ) -> tuple[np.dtype, dict[str, tuple[float, float]]]:
     """The type of a row, with only the named fields; and each one's scale and zero."""
     cards, offset, fields, scalings = Cards(text), 0, {}, {}
-    texts = re.findall(rb"(TTYPE|TFORM)(\d+) *= +' *([^' ]*)", text)
-    values = {(keyword, int(column)): value for keyword, column, value in texts}
-    for column in range(1, cards.integer_at(0) + 1):
-        form = re.match(rb"(\d*)([XLBAIJEKDCPMQ])", values.get((b"TFORM", column), b"").upper())
+    for column in range(1, cards["TFIELDS"] + 1):
+        form = re.match(r" *(\d*)([XLBAIJEKDCPMQ])", str(cards.get(f"TFORM{column}")).upper())
         if not form:
             raise InputError(f"damaged: a table's TFORM{column} is missing or unknown")
-        name = values.get((b"TTYPE", column), b"").decode("ascii", "replace").upper()
+        name = str(cards.get(f"TTYPE{column}")).strip().upper()
         count, code = int(form[1] or 1), form[2]
-        if name in names and (code == b"A" or (count == 1 and code in NUMBER_TYPES)):
+        if name in names and (code == "A" or (count == 1 and code in NUMBER_TYPES)):
             fields[name] = (NUMBER_TYPES.get(code, f"S{count}"), offset)
             scalings[name] = cards.get(f"TSCAL{column}", 1), cards.get(f"TZERO{column}", 0)
-        offset += -(-count * BITS[code[0]] // 8)
+        offset += -(-count * BITS[code] // 8)
     if offset != row_bytes:
         raise InputError("damaged: a table's columns do not fill its rows")
     formats, offsets = ([field[part] for field in fields.values()] for part in (0, 1))

@@ -15,7 +15,7 @@ from specfind.tables import ABSENT_ID, columns_of, native_table
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 200  # the most that may stand above the header
-BLANKS = ("", "NAN", "NA", "N/A", "NULL", "NONE", "-", "--")
+BLANKS = ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-", "--")
 LARGEST_EXACT_FLOAT = 2**53
 
 Columns = dict[str, np.ndarray]

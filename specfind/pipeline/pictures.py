@@ -17,7 +17,6 @@ from specfind.io.truth import Truth
 from specfind.pipeline.merge import merged
 from specfind.pipeline.viewed_results import Results
 from specfind.report.overview_figure import overview_figure
-from specfind.report.score_figure import score_figure
 from specfind.report.sought import LENS, QUASAR, Sought
 from specfind.report.spectrum_figures import lens_figure, quasar_figure
 from specfind.squeze.model import Model
@@ -58,6 +57,8 @@ def evaluation(
     products: Sequence[tuple[Path, Product]], truth: Truth, scores: dict[str, Any]
 ) -> Figure:
     """`scores` is what `score_products` made of the same results and truth."""
+    from specfind.report.score_figure import score_figure  # scikit-learn would double `plot`'s time
+
     product = merged(products, allow_mixed=True)
     match = truth.match(next(iter(product.tables.values())))
     tables = {name: table[match.known] for name, table in product.tables.items()}

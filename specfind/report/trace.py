@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from specfind.constants import SPEED_OF_LIGHT
 from specfind.spectra import Spectra
@@ -30,10 +29,12 @@ class Trace:
 
     @property
     def noise(self) -> np.ndarray:
-        return np.where(self.masked, np.nan, self.ivar) ** -0.5
+        return 1 / np.sqrt(np.where(self.masked, np.nan, self.ivar))
 
     def smoothed(self, velocity: float) -> np.ndarray:
         """By a Gaussian with this sigma in km/s, weighted by the inverse variance."""
+        from scipy.ndimage import gaussian_filter1d  # slow to import, and a page smooths for itself
+
         sigma = velocity / SPEED_OF_LIGHT / np.median(np.diff(np.log(self.wave)))
         total = gaussian_filter1d(np.nan_to_num(self.flux) * self.ivar, sigma)
         return total / np.where(self.masked, np.nan, gaussian_filter1d(self.ivar, sigma))

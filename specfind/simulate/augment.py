@@ -3,6 +3,7 @@
 import numpy as np
 
 from specfind.constants import QUASAR_KINDS, Kind
+from specfind.errors import InputError
 from specfind.resample import bin_wave, lag_of, redshift_of
 from specfind.simulate import variation
 from specfind.simulate.library import Library
@@ -30,6 +31,10 @@ class Augmenter:
         self._wave = bin_wave(real.bins)
         self._log_wave = np.log(self._wave)
         donors = real.faintest(~np.isin(real.kind, QUASAR_KINDS), NOISE_DONORS)
+        if not len(donors.kind):
+            raise InputError(
+                "too few spectra that are not quasars: each fold of the training needs some"
+            )
         self._noise_variance = donors.variance.astype(np.float64)
         self._noise_pulls = donors.noise_pulls()
 

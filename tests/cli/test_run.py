@@ -189,3 +189,7 @@ def test_demo_and_simulate(cli):
     assert here() == ["mock-truth.fits", "mock.fits"]
     assert cli("run", "mock.fits").out.count("1-60000-") == 4
     assert cli("simulate", "mock.fits").failed_with(1, "--overwrite")
+
+
+def test_a_mistyped_option_points_to_the_right_help(cli, plate):
+    assert cli("run", plate[0], "--treshold").failed_with(2, "--treshold", "specfind run --help")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import altered_model
 
 import specfind
 from specfind import Flag, Spectra
@@ -100,3 +101,22 @@ def test_a_model_for_the_other_stage_is_refused():
         with pytest.raises(ModelError, match=f"not for '{name}'"):
             specfind.stage(name, model=model)
     assert SHIPPED_MODEL.stat().st_size < 5e6
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"templates__fine": lambda a: a[:, :-1]},
+        {"templates__galaxy": lambda a: a[:0]},
+        {"templates__galaxy": lambda a: np.tile(a, (50, 1))},
+        {"templates__star": lambda a: a[0]},
+        {"templates__absorption": lambda a: a * np.nan},
+        {"templates__absorption": lambda a: a.astype("i1")},
+        {"source__onnx": lambda a: a[: len(a) // 2]},
+        {"settings": {"bias": float("nan")}},
+        {"settings": {"architecture": "paper"}},
+    ],
+)
+def test_a_damaged_model_gets_one_line(cli, plate, tmp_path, damage):
+    (tmp_path / "bad.npz").write_bytes(altered_model(SHIPPED_MODEL, **damage))
+    assert cli("run", plate[0], "--lens-model", "bad.npz").failed_with(1, "bad.npz", "damaged")

@@ -49,6 +49,7 @@ def test_scaled_values_and_bit_columns(tmp_path):
     fits.HDUList([image, table]).writeto(tmp_path / "s.fits")
     with fitsio.FITS(tmp_path / "s.fits", "rw") as file:
         file[1].write_keys({"TSCAL2": 0.25, "TZERO2": 3.0}, clean=False)
+        file[1].write_history("TFORM2  = 'E' before it was packed")
     with open_fits(tmp_path / "s.fits") as file:
         assert np.array_equal(file.primary.image(), file.hdu(0).read())
         assert file.raw(1).columns(("FLUX",))["FLUX"].tolist() == [3.25, 1.25]

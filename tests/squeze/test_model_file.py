@@ -1,25 +1,14 @@
-import io
-import json
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers import assert_same
+from helpers import altered_model, assert_same
 
 import specfind
 from specfind.errors import ModelError
 from specfind.squeze.model_file import load_model, model_bytes, shipped_model
 
-
-def altered(settings=(), **arrays):
-    with np.load(shipped_model(paper=False)) as archive:
-        content = dict(archive)
-    text = json.dumps(json.loads(content["settings"].tobytes()) | dict(settings))
-    content["settings"] = np.frombuffer(text.encode(), np.uint8)
-    for name, change in arrays.items():
-        content[name.replace("__", ".")] = change(content[name.replace("__", ".")])
-    buffer = io.BytesIO()
-    np.savez(buffer, **content)
-    return buffer.getvalue()
+altered = partial(altered_model, shipped_model(paper=False))
 
 
 @pytest.mark.parametrize("paper", [False, True])
