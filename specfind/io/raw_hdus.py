@@ -18,7 +18,8 @@ from specfind.errors import InputError
 
 BLOCK_BYTES = 2880
 CARD_BYTES = 80
-HEADER_READS = (4 * BLOCK_BYTES, 24 * BLOCK_BYTES, 4000 * BLOCK_BYTES)  # until one holds the END
+HEADER_READS = (20 * BLOCK_BYTES, 4000 * BLOCK_BYTES)  # until one holds the END
+END = np.frombuffer(b"END     ", np.uint64)[0]
 MAX_HDU_BYTES = 4 << 30
 NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 PIXEL_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
@@ -113,7 +114,7 @@ def raw_hdu(descriptor: int, start: int) -> RawHdu | None:
         text = os.pread(descriptor, size, start)
         if not text.startswith((b"SIMPLE  =", b"XTENSION=")):
             return None
-        ends = _keywords(text) == b"END     "
+        ends = _keywords(text).view(np.uint64) == END  # as numbers, which compare faster
         if ends[last := int(ends.argmax())]:
             break
     else:

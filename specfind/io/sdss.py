@@ -10,7 +10,7 @@ from specfind.flags import Flag
 from specfind.io.fits import FitsFile
 from specfind.io.stored import Image, Pixels, StoredSpectra
 from specfind.spectra import Spectra
-from specfind.tables import ABSENT_ID, columns_of, make_table
+from specfind.tables import ABSENT_ID, columns_of
 
 # AND-mask bits. BRIGHTSKY and the whole-fibre bits must not mask: they would erase good quasars.
 NO_PLUG = 1 << 0
@@ -58,7 +58,8 @@ class PlateReader:
             cells.update(PLATE=plate, FIBERID=np.where(fibers > 0, fibers, rows))
         if "CATALOGID" in plugmap:  # a string in later releases
             cells["CATALOGID"] = [_integer(value) for value in plugmap["CATALOGID"]]
-        flags = Flag.SKY * _is_sky(plugmap.get("OBJTYPE", "")) | Flag.UNPLUGGED * (fibers <= 0)
+        kinds = np.strings.upper(np.strings.strip(plugmap.get("OBJTYPE", "")))
+        flags = Flag.SKY * (kinds == "SKY") | Flag.UNPLUGGED * (fibers <= 0)
 
         def read(rows: np.ndarray) -> Pixels:
             weights, troubles = _masked(ivar[rows], masks[rows], apply_masks)
@@ -102,7 +103,7 @@ class SpSpecReader:
 
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
         image, header = file.primary.image(), file.keywords
-        flux, sigma = image[0], image[2]
+        flux, sigma = image[0].copy(), image[2]  # a view would keep the whole image
         with np.errstate(all="ignore"):  # the stage flags what is not finite
             ivar = np.where(sigma != 0, 1 / (sigma * np.abs(sigma)), 0)
             mask = image[3].astype(np.int64)
@@ -124,7 +125,7 @@ def _one_spectrum(
     apply_masks: bool,
 ) -> Spectra:
     ivar, troubles = _masked(ivar, mask, apply_masks)
-    flags = troubles | Flag.SKY * _is_sky(str(kind))
+    flags = int(troubles) | Flag.SKY * (str(kind).strip().upper() == "SKY")
     return Spectra(wave, flux, ivar, _ids(cells, 1), flags, first=0, last=len(wave) - 1)
 
 
@@ -158,10 +159,6 @@ def _masked(ivar: np.ndarray, mask: np.ndarray, apply_masks: bool) -> tuple[np.n
     )
 
 
-def _is_sky(objtype: Any) -> np.ndarray:
-    return np.strings.upper(np.strings.strip(objtype)) == "SKY"
-
-
 def _plain(cell: Any) -> Any:
     return cell.partition(b"\0")[0].decode("ascii", "replace") if isinstance(cell, bytes) else cell
 
@@ -178,13 +175,12 @@ def _ids(cells: Mapping[str, Any], count: int) -> np.ndarray:
         cells = {"FIELD": cells.get("PLATE"), **cells}
     else:
         names = ["PLATE", "MJD", "FIBERID"]
-    columns = {}
+    layout = [(name, "i8" if name == "CATALOGID" else "i4") for name in names]
+    ids = np.empty(count, [*layout, ("RA", "f8"), ("DEC", "f8")])
     for name in names:
-        value: Any = cells.get(name)
-        dtype = np.int64 if name == "CATALOGID" else np.int32
-        columns[name] = np.full(count, value if np.ndim(value) else _integer(value), dtype)
+        value = cells.get(name)
+        ids[name] = value if isinstance(value, np.ndarray | list) else _integer(value)
     for axis in ("RA", "DEC"):
         spellings = (f"PLUG_{axis}", axis, f"FIBER_{axis}", f"{axis}CAT")
-        value = next((cells[name] for name in spellings if cells.get(name) is not None), np.nan)
-        columns[axis] = np.full(count, value, np.float64)
-    return make_table(**columns)
+        ids[axis] = next((cells[name] for name in spellings if cells.get(name) is not None), np.nan)
+    return ids

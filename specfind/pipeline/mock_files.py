@@ -130,7 +130,7 @@ def write_plate(path: Path, spectra: Spectra, overwrite: bool = False) -> None:
     plugmap = make_table(FIBERID=ids["FIBERID"], RA=ids["RA"], DEC=ids["DEC"], OBJTYPE=objtype)
     mask = np.zeros(spectra.flux.shape, np.int32)
     images = {"IVAR": spectra.ivar, "ANDMASK": mask, "ORMASK": mask}
-    images["WAVEDISP"] = np.ones(mask.shape, np.float32)
+    images["WAVEDISP"] = np.broadcast_to(np.float32(1), mask.shape)
     extensions: list[Hdu] = [
         (name, data, {}) for name, data in {**images, "PLUGMAP": plugmap}.items()
     ]

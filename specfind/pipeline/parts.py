@@ -88,7 +88,7 @@ class Parts:
         write_whole(self._path(name), buffer.getvalue(), overwrite=True)
 
     def load(self, name: str, only: str | None = None) -> Outcome[Output]:
-        """With `only`, no other table need be there."""
+        """With `only`, no other table need be there, nor the files that were read."""
         if self._directory is None:
             return self._kept[name]
         with np.load(self._path(name)) as archive:
@@ -96,7 +96,8 @@ class Parts:
             stored = (key for key in archive.files if key != "index")
             outcome: Outcome[Output] = Outcome([], [(Path(path), why) for path, why in failures])
             for files, single, outputs in pieces:
-                piece: Piece[Output] = Piece([(Path(path), n) for path, n in files], single, [])
+                read = [(Path(path), count) for path, count in files] if only is None else []
+                piece: Piece[Output] = Piece(read, single, [])
                 for names, problems, counts in outputs:
                     keys = zip(names, stored, strict=False)
                     tables = {table: archive[key] for table, key in keys if only in (None, table)}
