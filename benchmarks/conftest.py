@@ -44,7 +44,7 @@ def measure(benchmark, request):
 
     def run(work, spectra, weigh=None, reference=False):
         if benchmark.disabled:
-            return work()
+            return benchmark(work)
         y, name = request.getfixturevalue("yardstick"), request.node.name.removeprefix("test_")
         saving = request.config.getoption("save_baseline")
         before = None if reference or saving else _baseline().get(name)

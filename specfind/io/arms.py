@@ -1,15 +1,8 @@
 """Joining the arms of a spectrograph, and the exposures of a target."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-
-
-class Arm(NamedTuple):
-    wave: np.ndarray
-    flux: np.ndarray  # (rows, pixels)
-    ivar: np.ndarray
 
 
 class Join:

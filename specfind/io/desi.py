@@ -82,30 +82,45 @@ def desi_spectra(
     )
     unknown = np.full(len(targets), np.nan)
     place = {axis: fibermap.get(f"TARGET_{axis}", unknown).astype(float) for axis in ("RA", "DEC")}
-    join = Join([camera.wave for camera in cameras.values()])
-    by_target, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
-    starts = np.cumsum(sizes) - sizes
+    pixels = _TargetPixels(cameras, status * per_exposure, groups)
+    ids = make_table(TARGETID=targets, **place)[firsts]
+    return StoredSpectra(pixels.join.wave, ids, lambda rows: Pixels(*pixels.of(rows), flags[rows]))
 
-    def exposures(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        fluxes, ivars = [camera.flux[rows] for camera in cameras.values()], []
-        for band, camera in cameras.items():
-            ivars.append(ivar := camera.ivar[rows])
+
+class _TargetPixels:
+    """Flux and ivar, with the arms joined and the exposures averaged.
+
+    `status` and `groups` are per row of the file; the second is the number of its target.
+    """
+
+    def __init__(
+        self, cameras: Mapping[str, Camera], status: np.ndarray, groups: np.ndarray
+    ) -> None:
+        self._cameras, self._status = cameras, status
+        self.join = Join([camera.wave for camera in cameras.values()])
+        self._by_target, self._sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+        self._starts = np.cumsum(self._sizes) - self._sizes
+
+    def of(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(self._sizes) == len(self._status):
+            return self._exposures(targets)
+        pixels_each = self._sizes[targets].max() * len(self.join.wave)
+        shares = blocks(len(targets), pixels_each, READ_PIXELS)
+        fluxes, ivars = zip(*(self._coadded(targets[share]) for share in shares), strict=True)
+        return np.vstack(fluxes), np.vstack(ivars)
+
+    def _coadded(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        owners, places = ranges(self._starts[targets], self._sizes[targets])
+        return weighted_means(*self._exposures(self._by_target[places]), owners)
+
+    def _exposures(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        fluxes, ivars = [], []
+        for band, camera in self._cameras.items():
+            ivar = camera.ivar[rows]
             if camera.mask is not None:
                 np.copyto(ivar, 0, where=camera.mask[rows] != 0)
-            if per_exposure:
-                ivar[status[rows] & (FATAL | BAD_AMPLIFIER.get(band, 0)) != 0] = 0
-        flux, ivar = join(fluxes, ivars)
+            ivar[self._status[rows] & (FATAL | BAD_AMPLIFIER.get(band, 0)) != 0] = 0
+            fluxes.append(camera.flux[rows])
+            ivars.append(ivar)
+        flux, ivar = self.join(fluxes, ivars)
         return flux.astype(np.float32, copy=False), ivar.astype(np.float32, copy=False)
-
-    def coadded(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        owners, places = ranges(starts[rows], sizes[rows])
-        return weighted_means(*exposures(by_target[places]), owners)
-
-    def read(rows: np.ndarray) -> Pixels:
-        if len(firsts) == len(targets):
-            return Pixels(*exposures(rows), flags[rows])
-        shares = blocks(len(rows), sizes[rows].max() * len(join.wave), READ_PIXELS)
-        fluxes, ivars = zip(*(coadded(rows[share]) for share in shares), strict=True)
-        return Pixels(np.vstack(fluxes), np.vstack(ivars), flags[rows])
-
-    return StoredSpectra(join.wave, make_table(TARGETID=targets, **place)[firsts], read)

@@ -50,11 +50,9 @@ class Cards:
             return default
         if value["text"] is not None:
             return value["text"].decode("ascii", "replace").replace("''", "'").rstrip()
-        return (
-            int(value["whole"])
-            if value["whole"]
-            else float(value["real"].upper().replace(b"D", b"E"))
-        )
+        if value["whole"]:
+            return int(value["whole"])
+        return float(value["real"].upper().replace(b"D", b"E"))
 
     @cached_property
     def _places(self) -> dict[bytes, int]:

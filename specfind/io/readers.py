@@ -82,11 +82,12 @@ def open_spectra(path: Path, apply_masks: bool, stack: ExitStack) -> OpenFile:
         reader = reader_for(file)
         spectra = reader.read(file, apply_masks)
     if isinstance(spectra, StoredSpectra):
-        spectra = naming_errors(spectra, path)
+        spectra = blamed_on(spectra, path)
     return OpenFile(path, spectra, reader.holds_one_object, None)
 
 
-def naming_errors(spectra: StoredSpectra, path: Path) -> StoredSpectra:
+def blamed_on(spectra: StoredSpectra, path: Path) -> StoredSpectra:
+    """So that what goes wrong in a later read names the file too."""
     return replace(spectra, read=errors_naming(path)(spectra.read))
 
 

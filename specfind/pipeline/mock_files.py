@@ -7,10 +7,10 @@ import numpy as np
 from specfind.constants import SDSS_STEP
 from specfind.files import check_destination
 from specfind.flags import Flag
-from specfind.io.arms import Arm
 from specfind.io.fits import without_fits_suffix
 from specfind.io.products import Hdu, write_fits
 from specfind.pipeline import mock_surveys as surveys
+from specfind.pipeline.mock_surveys import Arm
 from specfind.progress import progress_bar
 from specfind.simulate.plate import mock_plate
 from specfind.spectra import Spectra

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from specfind.flags import Flag
-from specfind.io.arms import Arm
 from specfind.io.products import Hdu, write_fits
 from specfind.io.weave import FLUX_UNIT, air_to_vacuum
 from specfind.spectra import Spectra
-from specfind.tables import make_table
+from specfind.tables import make_table, side_by_side
 
 DESI_ARMS = {
     "B": 3600 + 0.8 * np.arange(2751),
@@ -22,6 +22,12 @@ WEAVE_ARMS = {camera: air_to_vacuum(air) for camera, air in WEAVE_AIR.items()}
 WEAVE_GAPS = {"BLUE": (5491, 5539), "RED": (7590, 7669)}
 FIRST_TARGETID = 39_627_000_000_000_001  # too large for a float to hold exactly
 ORIGIN = {"ORIGIN": "specfind simulate"}
+
+
+class Arm(NamedTuple):
+    wave: np.ndarray
+    flux: np.ndarray  # (rows, pixels)
+    ivar: np.ndarray
 
 
 def regridded(spectra: Spectra, wave: np.ndarray) -> Arm:
@@ -57,7 +63,7 @@ def write_desi(
     path: Path, fibermap: np.ndarray, arms: dict[str, Arm], coadded: bool, overwrite: bool = False
 ) -> None:
     status = {"COADD_FIBERSTATUS" if coadded else "FIBERSTATUS": np.zeros(len(fibermap), np.int32)}
-    table = make_table(**{name: fibermap[name] for name in fibermap.dtype.names or ()}, **status)
+    table = side_by_side(fibermap, make_table(**status))
     hdus: list[Hdu] = [(None, None, ORIGIN), ("FIBERMAP", table, {})]
     if coadded:
         exposures = make_table(

@@ -9,7 +9,7 @@ import numpy as np
 
 from specfind.errors import ConfigError, InputError
 from specfind.io.fits import FitsFile, errors_naming
-from specfind.io.readers import naming_errors
+from specfind.io.readers import blamed_on
 from specfind.io.stored import Pixels, StoredSpectra
 from specfind.io.weave import Preparation, WeaveReader, both_arms, camera_of, fibre_table, read_arm
 
@@ -65,7 +65,7 @@ def prepared_arms(
             camera, block = camera_of(file), file.keywords.get("OBID")
             if camera in seen or any(other != block for other in seen.values()):
                 raise InputError(f"is not the other arm of {paths[0]}: OBID or CAMERA is wrong")
-            seen[camera], arm = block, naming_errors(read_arm(file, preparation), path)
+            seen[camera], arm = block, blamed_on(read_arm(file, preparation), path)
             chosen = _selected(fibre_table(file, len(arm)), arm.ids, selection)
             grating = str(file.keywords.get("VPH") or "LowRes").strip().upper()
         bands = [*UNSAFE.get((grating, camera), ()) * masking.unsafe, *TELLURIC * masking.telluric]
