@@ -43,9 +43,8 @@ class Spectra:
             raise InputError(f"ids must be a structured array of {count} rows, one per spectrum")
         self.flags = _per_row("flags", flags, count)
         if first is None or last is None:
-            unmasked = self.ivar != 0
-            first = unmasked.argmax(axis=1) if first is None else first
-            last = pixels - 1 - unmasked[:, ::-1].argmax(axis=1) if last is None else last
+            span = unmasked_span(self.ivar)
+            first, last = span[0] if first is None else first, span[1] if last is None else last
         self.first, self.last = _per_row("first", first, count), _per_row("last", last, count)
         if ((self.first < 0) | (self.last < self.first - 1) | (self.last >= pixels)).any():
             raise InputError(f"first and last must be in order, from 0 to {pixels - 1}")
@@ -92,6 +91,12 @@ class Spectra:
         extended = copy.copy(self)
         extended.ids = side_by_side(self.ids, columns)
         return extended
+
+
+def unmasked_span(ivar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first and last unmasked pixel; all its pixels, if it has none."""
+    unmasked = ivar != 0
+    return unmasked.argmax(axis=1), ivar.shape[1] - 1 - unmasked[:, ::-1].argmax(axis=1)
 
 
 def unchanged(spectra: Spectra) -> Spectra:

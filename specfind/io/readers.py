@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +18,8 @@ from specfind.io.stored import StoredSpectra, loaded
 from specfind.io.weave import both_arms
 from specfind.spectra import Spectra, batch_together
 from specfind.stages import READER_GROUP, installed
+
+FILES_AT_ONCE = 128  # padded into one batch, since each by itself holds a grid of its own
 
 
 class Reader(Protocol):
@@ -119,7 +122,10 @@ def read(
     """
     names = [os.fspath(each) for each in (source, *more)]
     files = open_files(paired(expand_all(names)), apply_masks, _refuse)
-    batches = batch_together([loaded(file.spectra) for file in files])
+    parts, batches = (loaded(file.spectra) for file in files), []
+    while some := list(islice(parts, FILES_AT_ONCE)):
+        batches += batch_together(some)
+    batches = batch_together(batches)
     if len(batches) != 1:
         cause = "the files have different grids; read them one by one" if batches else "no spectra"
         raise InputError(f"{', '.join(names)}: {cause}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from specfind.errors import InputError
-from specfind.spectra import Spectra, checked_wave
+from specfind.spectra import Spectra, checked_wave, unmasked_span
 
 READ_PIXELS = 1 << 18  # masked, calibrated and joined at a time, while they are in the cache
 SEARCH_PIXELS = 1 << 23  # in one batch for the stages
@@ -37,14 +37,16 @@ class StoredSpectra:
     def __getitem__(self, rows: int | slice | ArrayLike) -> Spectra:
         index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
         numbers = np.arange(len(self))[index]
-        shape, flags = (2, len(numbers), len(self.wave)), np.empty(len(numbers), np.int32)
+        shape = (2, len(numbers), len(self.wave))
+        flags, first, last = np.empty((3, len(numbers)), np.int32)
         both: np.ndarray = np.empty(shape, np.float32)
         for block in blocks(len(numbers), len(self.wave), READ_PIXELS) if len(numbers) else ():
             pixels = self.read(numbers[block])
             if block.start == 0 and max(pixels.flux.itemsize, pixels.ivar.itemsize) > 4:
                 both = np.empty(shape, np.float64)
             both[0, block], both[1, block], flags[block] = pixels
-        return Spectra(self.wave, both[0], both[1], self.ids[numbers], flags)
+            first[block], last[block] = unmasked_span(pixels.ivar)
+        return Spectra(self.wave, both[0], both[1], self.ids[numbers], flags, first, last)
 
 
 class Image:
