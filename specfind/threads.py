@@ -25,13 +25,17 @@ def thread_count(requested: int | None = None) -> int:
     return min(cores or 1, int(limit)) if limit.isdecimal() and int(limit) else cores or 1
 
 
+def even_slices(length: int, count: int) -> list[slice]:
+    return [slice(length * at // count, length * (at + 1) // count) for at in range(count)]
+
+
 def map_chunks(
     work: Callable[[slice], T], rows: int, threads: int, most: int = CHUNK_ROWS
 ) -> list[T]:
     """Call `work` on even slices of the rows, in order. Kernels release the GIL."""
     threads = max(1, min(threads, rows // FEWEST_ROWS_PER_THREAD))
     count = threads * max(1, -(-rows // (most * threads)))
-    chunks = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+    chunks = even_slices(rows, count)
     if threads == 1:
         return [work(chunk) for chunk in chunks]
     with ThreadPoolExecutor(threads) as pool:

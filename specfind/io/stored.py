@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from specfind.errors import InputError
 from specfind.spectra import Spectra, checked_wave, unmasked_span
+from specfind.threads import even_slices
 
 READ_PIXELS = 1 << 18  # masked, calibrated and joined at a time, while they are in the cache
 SEARCH_PIXELS = 1 << 23  # in one batch for the stages
@@ -69,7 +70,7 @@ class Image:
 def blocks(rows: int, pixels: int, most_pixels: int | None = None) -> list[slice]:
     """Even shares of the rows, by default as the stages take them; one, if there are none."""
     count = max(1, min(rows, -(-rows * pixels // (most_pixels or SEARCH_PIXELS))))
-    return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+    return even_slices(rows, count)
 
 
 def loaded(spectra: Spectra | StoredSpectra) -> Spectra:

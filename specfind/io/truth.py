@@ -23,7 +23,6 @@ class Match:
 
     labels: np.ndarray  # per spectrum, as labels_of gives them; KIND is UNKNOWN if it has none
     counts: dict[str, int]
-    listed: int  # spectra that have a row, secure or not
 
     @property
     def known(self) -> np.ndarray:
@@ -95,7 +94,7 @@ class Truth:
             "conflicting": int(conflicting.sum()),
             "duplicate_spectra": (len(ids) - len(firsts)) * once,
         }
-        return Match(labels, counts, int((rows_each > 0).sum()))
+        return Match(labels, counts)
 
     def _choose(
         self, offered: np.ndarray, owners: np.ndarray, count: int

@@ -64,7 +64,8 @@ class StagesJob:
         if self._pipeline:
             match = self._pipeline.match(spectra.ids, once=False, required=False)
             spectra = with_pipeline_answers(match.labels, spectra)
-            output.counts.update(unlisted=match.counts["unmatched_spectra"], listed=match.listed)
+            output.counts["unlisted"] = match.counts["unmatched_spectra"]
+            output.counts["matched"] = self._pipeline.rows - match.counts["unmatched_truth"]
         for name, each in self._stages.items():
             try:
                 result = results[name] = run_stage(each, spectra, results)
@@ -76,7 +77,7 @@ class StagesJob:
 
     def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
         if self._pipeline and (unlisted := counts.get("unlisted")):
-            if not counts.get("listed"):
+            if not counts.get("matched"):
                 raise InputError(f"{self._pipeline.name}: matches none of the {unlisted:,} spectra")
             note(f"spectra that --redshifts does not list, left to GaSNet's own scan: {unlisted:,}")
 

@@ -17,6 +17,7 @@ from specfind.io.stored import batches_of, loaded
 from specfind.pipeline.read_ahead import read_ahead
 from specfind.progress import Advance
 from specfind.spectra import Spectra, batch_together
+from specfind.threads import even_slices
 
 MOST_FILES = 128  # in one task
 TASKS_AHEAD = 3  # per process
@@ -49,7 +50,7 @@ def plan_tasks(files: Sequence[InputFile]) -> list[list[InputFile]]:
     for large, group in groupby(paired(files), key=_is_large):
         run = list(group)
         count = len(run) if large else -(-len(run) // MOST_FILES)
-        tasks += [run[len(run) * at // count : len(run) * (at + 1) // count] for at in range(count)]
+        tasks += [run[share] for share in even_slices(len(run), count)]
     return tasks
 
 
