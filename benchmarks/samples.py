@@ -10,9 +10,10 @@ from helpers import write_spec
 
 import specfind
 from specfind.cli import main
-from specfind.constants import Kind
-from specfind.io import grade_files
-from specfind.io.identifiers import identifiers_of
+from specfind.core.constants import Kind
+from specfind.core.identifiers import identifiers_of
+from specfind.core.tables import side_by_side
+from specfind.grading import grade_files
 from specfind.io.products import (
     RESULT,
     Product,
@@ -21,10 +22,9 @@ from specfind.io.products import (
     write_fits,
     write_product,
 )
-from specfind.pipeline import mock_surveys
 from specfind.pipeline.mock_files import write_plate
 from specfind.simulate.plate import mock_plate
-from specfind.tables import side_by_side
+from specfind.surveys.desi import mock as mock_surveys
 
 SIZES = [1, 1000, 10_000]
 DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 
 import specfind
 from specfind.gasnet.source_trials import PROFILES
-from specfind.squeze import fitting
 from specfind.squeze.lines import DEFAULT_LINES
+from specfind.squeze.training import fitting
 
 # Where each is called from, and by which stage.
 KERNELS = {

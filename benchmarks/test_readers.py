@@ -5,9 +5,9 @@ import pytest
 from samples import SIZES
 
 import specfind
+from specfind.batch.workers import plan_tasks, run_tasks
+from specfind.core.progress import unreported
 from specfind.io.inputs import expand
-from specfind.pipeline.workers import plan_tasks, run_tasks
-from specfind.progress import unreported
 
 FORMATS = {
     "plate": lambda samples, rows: [samples.plate_file(rows)],

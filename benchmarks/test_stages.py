@@ -55,7 +55,7 @@ def test_redrock(measure, samples, rows):
 def test_gasnet_paper_networks(measure, samples, tmp_path):
     """Untrained, which costs the same."""
     pytest.importorskip("tensorflow", reason="needs TensorFlow: make bench EXTRAS=full")
-    from specfind.gasnet.networks import exported, paper_network
+    from specfind.gasnet.training.networks import exported, paper_network
 
     shipped, network = (
         load_model(SHIPPED_MODEL),

@@ -8,22 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from specfind.errors import SpecfindError
-    from specfind.flags import Flag
+    from specfind.core.errors import SpecfindError
+    from specfind.core.flags import Flag
+    from specfind.core.spectra import Spectra
+    from specfind.core.stages import stage
     from specfind.io.readers import read
-    from specfind.spectra import Spectra
-    from specfind.stages import stage
 
 __version__ = "0.1.1"
 __all__ = ["Flag", "SpecfindError", "Spectra", "read", "stage"]
 
 # Imported on first use, so that `specfind --help` does not wait for NumPy.
 _HOMES = {
-    "Flag": "flags",
-    "SpecfindError": "errors",
-    "Spectra": "spectra",
+    "Flag": "core.flags",
+    "SpecfindError": "core.errors",
+    "Spectra": "core.spectra",
     "read": "io.readers",
-    "stage": "stages",
+    "stage": "core.stages",
 }
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from specfind.flags import Flag
+from specfind.core.flags import Flag
+from specfind.core.plugins import READER_GROUP, installed
+from specfind.core.spectra import Spectra
+from specfind.core.stages import run_stage, stage
+from specfind.core.tables import names_of
 from specfind.io.fits import open_fits
 from specfind.io.stored import StoredSpectra
 from specfind.simulate.plate import mock_plate
-from specfind.spectra import Spectra
-from specfind.stages import READER_GROUP, installed, run_stage, stage
-from specfind.tables import names_of
 
 
 def check_stage(name: str, **options: Any) -> None:

@@ -79,3 +79,6 @@ def cli(tmp_path, monkeypatch, capfd):
         return Call(main([str(word) for word in words]), *capfd.readouterr())
 
     return call
+
+
+pytest_plugins = ["viewing_fixtures"]

@@ -6,7 +6,7 @@ import json
 import fitsio
 import numpy as np
 
-from specfind.tables import make_table
+from specfind.core.tables import make_table
 
 
 def assert_same(left, right):

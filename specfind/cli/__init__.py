@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from specfind import __version__
 from specfind.cli import desi, mocks, results, search, training, viewing, weave
 from specfind.cli.common import Parser, complain, examples
-from specfind.errors import ConfigError, ReportedError, SpecfindError
+from specfind.core.errors import ConfigError, ReportedError, SpecfindError
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 

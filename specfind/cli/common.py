@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from specfind.errors import ConfigError
+from specfind.core.errors import ConfigError
 
 Arguments = argparse.Namespace
 INPUT_HELP = "a file, a directory, or @list.txt with one of them on each line"
@@ -128,8 +128,8 @@ def files_read(arguments: Arguments) -> list[Path]:
 
 
 def checked_output(arguments: Arguments, path: Path) -> None:
+    from specfind.batch.destination import Guard
     from specfind.io.inputs import expand_all
-    from specfind.pipeline.destination import Guard
 
     sources = arguments.inputs
     Guard(arguments.overwrite, sources, expand_all(sources), files_read(arguments)).claim(path)
@@ -138,7 +138,7 @@ def checked_output(arguments: Arguments, path: Path) -> None:
 def write_json(arguments: Arguments, content: object) -> None:
     import json
 
-    from specfind.files import write_whole
+    from specfind.core.files import write_whole
 
     text = json.dumps(content, indent=1, allow_nan=False) + "\n"
     if str(arguments.json) == "-":

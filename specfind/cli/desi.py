@@ -5,7 +5,7 @@ from typing import Any
 
 from specfind.cli import common, search
 from specfind.cli.common import Arguments
-from specfind.errors import InputError, SpecfindError
+from specfind.core.errors import InputError, SpecfindError
 
 ONLY_TARGETS = {"all": False, "all_targets": False, "qso": True, "qso_targets": True}
 ONLY_FINDS = {"all": False, "restricted": True}
@@ -51,11 +51,11 @@ def add_commands(commands: Any) -> None:
 
 def desi(arguments: Arguments) -> int:
     """Run as an afterburner in DESI's pipeline. An old output is replaced."""
-    from specfind.files import check_destination
+    from specfind.core.files import check_destination
+    from specfind.core.threads import thread_count
     from specfind.io.products import write_product
-    from specfind.pipeline.desi import afterburner, protect_survey_data
-    from specfind.pipeline.stages_job import StagesJob
-    from specfind.threads import thread_count
+    from specfind.pipeline.run import StagesJob
+    from specfind.surveys.desi.step import afterburner, protect_survey_data
 
     choices = []
     for option, known in (("target_selection", ONLY_TARGETS), ("save_target", ONLY_FINDS)):
@@ -77,17 +77,18 @@ def desi(arguments: Arguments) -> int:
 
 def priors(arguments: Arguments) -> None:
     """Write a priors file that holds redrock to the quasars' redshifts."""
-    from specfind.files import check_destination
+    from specfind.core.files import check_destination
+    from specfind.core.readers import target_ids
+    from specfind.core.tables import ABSENT_ID, names_of
     from specfind.io.products import read_products
     from specfind.pipeline.merge import merged
-    from specfind.pipeline.priors import (
+    from specfind.redrock.priors import (
         TEMPLATE_RANGE,
         binding_function,
         priors_table,
         write_priors,
     )
     from specfind.report.summary import counted
-    from specfind.tables import ABSENT_ID, names_of, single_ids
 
     products = read_products(arguments.inputs)
     check_destination(arguments.output, arguments.overwrite, [path for path, _ in products])
@@ -102,7 +103,7 @@ def priors(arguments: Arguments) -> None:
     function = arguments.function or binding_function()
     if function != "tophat" and not arguments.function:
         common.note("writing narrow Gaussians, because redrock 0.21 fails on a top hat")
-    table = priors_table(single_ids(found), found, function)
+    table = priors_table(target_ids(found), found, function)
     if left_out := len(found) - len(table):
         common.note(f"finds left out, as repeats or below z = {TEMPLATE_RANGE[0]}: {left_out:,}")
     write_priors(arguments.output, table, arguments.overwrite)

@@ -5,7 +5,7 @@ from typing import Any
 
 from specfind.cli import common
 from specfind.cli.common import Arguments
-from specfind.errors import ConfigError
+from specfind.core.errors import ConfigError
 
 FIBERS = {"sdss": 1000, "desi": 500, "weave": 200}
 

@@ -113,7 +113,7 @@ def lenses(arguments: Arguments) -> None:
 
 
 def check_output(arguments: Arguments, output: Path, read: list[Path]) -> None:
-    from specfind.files import check_destination
+    from specfind.core.files import check_destination
     from specfind.io.inputs import listings_in
 
     inputs = [*read, *listings_in(arguments.inputs), *common.files_read(arguments)]
@@ -124,7 +124,7 @@ def merge(arguments: Arguments) -> None:
     """Join results, or candidates files, into one catalogue."""
     from specfind.io.products import read_products, write_product
     from specfind.pipeline.merge import merged, repeated_spectra
-    from specfind.pipeline.stages_job import only_quasars
+    from specfind.pipeline.run import only_quasars
     from specfind.report.summary import counted
 
     products = read_products(arguments.inputs)

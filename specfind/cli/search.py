@@ -6,7 +6,7 @@ from typing import Any
 
 from specfind.cli import common
 from specfind.cli.common import Arguments
-from specfind.errors import ConfigError, first_line
+from specfind.core.errors import ConfigError, first_line
 
 STAGE_OPTIONS = {
     "squeze": ("model", "paper", "sky_mask", "threshold", "quasars_only"),
@@ -76,7 +76,7 @@ def add_stage_options(parser: common.Parser) -> None:
 
 def stage_options(arguments: Arguments) -> dict[str, dict[str, Any]]:
     """An option on the command line replaces the one in the file."""
-    from specfind.pipeline.stages_job import read_stage_options
+    from specfind.pipeline.run import read_stage_options
 
     for name, owned in STAGE_OPTIONS.items():
         if name not in arguments.stages and (given := _given(arguments, *owned)):
@@ -109,7 +109,7 @@ def _add_shared(parser: common.Parser, required: bool) -> None:
 
 def run(arguments: Arguments) -> int:
     """Find quasars and lenses, and write a row for every spectrum."""
-    from specfind.pipeline.stages_job import StagesJob
+    from specfind.pipeline.run import StagesJob
 
     options, rest = (
         stage_options(arguments),
@@ -122,10 +122,12 @@ def candidates(arguments: Arguments) -> int:
     """Write every trial redshift with its metrics."""
     from specfind.io.truth import Truth
     from specfind.pipeline.candidates import CandidatesJob
-    from specfind.squeze.stage import SquezeStage
+    from specfind.squeze.stage import SquezeConfig, SquezeStage
 
     def make_job(threads: int) -> CandidatesJob:
-        stage = SquezeStage(threads=threads, **_given(arguments, "model", "paper", "sky_mask"))
+        stage = SquezeStage(
+            SquezeConfig(threads=threads, **_given(arguments, "model", "paper", "sky_mask"))
+        )
         truth = Truth.read(arguments.truth) if arguments.truth else None
         lines = arguments.lines, arguments.trial_lines
         return CandidatesJob(stage, *lines, arguments.catalogue, truth)
@@ -135,7 +137,7 @@ def candidates(arguments: Arguments) -> int:
 
 def stages(arguments: Arguments) -> None:
     """List the installed stages and readers."""
-    from specfind.stages import READER_GROUP, STAGE_GROUP, installed
+    from specfind.core.plugins import READER_GROUP, STAGE_GROUP, installed
 
     for title, group in (("stages", STAGE_GROUP), ("readers", READER_GROUP)):
         print(f"{title}:")
@@ -154,7 +156,7 @@ def _given(arguments: Arguments, *names: str) -> dict[str, Any]:
 
 
 def _run(arguments: Arguments, make_job: Callable[[int], Any]) -> int:
-    from specfind.pipeline.run import Request, run_files
+    from specfind.batch.engine import Request, run_files
     from specfind.report.summary import counted
 
     request = Request(

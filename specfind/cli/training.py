@@ -7,8 +7,8 @@ from specfind.cli import common
 from specfind.cli.common import Arguments
 
 if TYPE_CHECKING:
-    from specfind.squeze.examples import TrainingSet
-    from specfind.squeze.training import TrainingOptions
+    from specfind.squeze.training.examples import TrainingSet
+    from specfind.squeze.training.trainer import TrainingOptions
 
 LENS_DEFAULTS = {"compact": (800_000, 8), "paper": (240_000, 30)}  # spectra and epochs
 
@@ -133,11 +133,11 @@ def train_squeze(arguments: Arguments) -> None:
     common.checked_output(arguments, arguments.output)
     data, options, cores = _prepare(arguments)
 
-    from specfind.files import write_whole
-    from specfind.progress import progress_bar
+    from specfind.core.files import write_whole
+    from specfind.core.progress import progress_bar
     from specfind.report.quasar_scores import headline
     from specfind.squeze.model_file import model_bytes
-    from specfind.squeze.training import train
+    from specfind.squeze.training.trainer import train
 
     with progress_bar("training", options.steps, "step") as progress:
         model = train(data, options, cores, progress)
@@ -157,11 +157,11 @@ def train_gasnet(arguments: Arguments) -> None:
     """
     common.checked_output(arguments, arguments.output)
 
-    from specfind.gasnet.training import TrainingOptions
+    from specfind.core.threads import thread_count
+    from specfind.gasnet.training.trainer import TrainingOptions
     from specfind.io.truth import Truth
     from specfind.pipeline.lens_training import train_lens_finder
     from specfind.report.lens_scores import headline
-    from specfind.threads import thread_count
 
     spectra, epochs = LENS_DEFAULTS[arguments.arch]
     model = train_lens_finder(
@@ -187,10 +187,10 @@ def convergence(arguments: Arguments) -> None:
     common.check_json(arguments)
     data, options, cores = _prepare(arguments)
 
+    from specfind.core.progress import progress_bar
     from specfind.pipeline.evaluate import FORMAT_VERSION
-    from specfind.progress import progress_bar
     from specfind.report.quasar_scores import convergence_report
-    from specfind.squeze import convergence as test
+    from specfind.squeze.training import convergence as test
 
     with progress_bar("training", 2**test.SIZES - 1, "step") as progress:
         steps = test.convergence(data, options, cores, progress)
@@ -199,9 +199,9 @@ def convergence(arguments: Arguments) -> None:
 
 
 def _prepare(arguments: Arguments) -> tuple["TrainingSet", "TrainingOptions", int]:
+    from specfind.core.threads import thread_count
     from specfind.pipeline.training_data import TrainingFiles, load_training_set
-    from specfind.squeze.training import TrainingOptions
-    from specfind.threads import thread_count
+    from specfind.squeze.training.trainer import TrainingOptions
 
     files = TrainingFiles(
         sources=arguments.inputs,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from specfind.cli import common
 from specfind.cli.common import Arguments
 from specfind.cli.results import add_results, check_output, figure_path
-from specfind.errors import ConfigError
+from specfind.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from specfind.pipeline.viewed_results import Results
@@ -116,8 +116,8 @@ def plot(arguments: Arguments) -> None:
 
 def inspect(arguments: Arguments) -> None:
     """Write a page on which to grade the candidates; it works offline, in any browser."""
-    from specfind.files import write_whole
-    from specfind.pipeline.inspection import grading_page
+    from specfind.core.files import write_whole
+    from specfind.grading.inspection import grading_page
     from specfind.report.summary import counted
 
     results, skip = _open_results(arguments), arguments.skip
@@ -132,9 +132,9 @@ def inspect(arguments: Arguments) -> None:
 
 def grades(arguments: Arguments) -> None:
     """Combine people's grades into the final catalogue of lenses, or a truth table of quasars."""
-    from specfind.io.grade_files import read_grade_files
+    from specfind.grading.grade_files import read_grade_files
+    from specfind.grading.verdicts import graded_catalogue
     from specfind.io.truth import Truth
-    from specfind.pipeline.grading import graded_catalogue
     from specfind.pipeline.lens_catalogue import write_catalogue
     from specfind.report.summary import counted
 

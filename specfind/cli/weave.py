@@ -8,7 +8,7 @@ from typing import Any
 
 from specfind.cli import common
 from specfind.cli.common import Arguments
-from specfind.errors import ConfigError
+from specfind.core.errors import ConfigError
 
 SWITCHES = {
     "sens_corr": (True, "turn counts into flux"),
@@ -93,20 +93,20 @@ def add_commands(commands: Any) -> None:
 
 def weave(arguments: Arguments) -> None:
     """Stand in for aps_squeze.py in WEAVE's APS pipeline."""
-    from specfind.io.weave import Preparation, both_arms
-    from specfind.pipeline import weave_input
-    from specfind.pipeline.redrock import RedrockStage
-    from specfind.pipeline.weave import find_quasars
-    from specfind.pipeline.weave_files import WeaveFiles
+    from specfind.redrock.stage import RedrockStage
     from specfind.report.summary import counted, verdict
-    from specfind.squeze.stage import SquezeStage
+    from specfind.squeze.stage import SquezeConfig, SquezeStage
+    from specfind.surveys.weave.reader import Preparation, both_arms
+    from specfind.surveys.weave.step import selection as weave_input
+    from specfind.surveys.weave.step.files import WeaveFiles
+    from specfind.surveys.weave.step.product import find_quasars
 
     a = arguments
     if not a.templates and (option := next((it for it in NEED_REDROCK if getattr(a, it)), None)):
         raise ConfigError(f"--{option} needs redrock, and so --templates")
     if Path(a.headname).name != a.headname:
         raise ConfigError("--headname is part of a file's name; give the directory to --outpath")
-    squeze = SquezeStage(model=a.model, threads=a.mp or None)
+    squeze = SquezeStage(SquezeConfig(model=a.model, threads=a.mp or None))
     redrock = a.templates and RedrockStage(
         templates=a.templates, nminima=a.nminima, archetypes=a.archetypes, processes=squeze.threads
     )

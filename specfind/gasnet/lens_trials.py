@@ -6,12 +6,12 @@ import numpy as np
 
 from specfind._ext.continuum import SUMMARY_NAMES
 from specfind._ext.templates import scan_lags
+from specfind.core.spectra import Spectra
 from specfind.gasnet.templates import COARSE, GALAXY_LINES, Templates, line_comb
 from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.frame import MEAN_AMOUNT, fit
-from specfind.resample import Binned, Rebinner, redshift_of
-from specfind.spectra import Spectra
-from specfind.triage import triage
+from specfind.matching.rebinning import Binned, Rebinner, redshift_of
+from specfind.matching.triage import triage
 
 FEWEST_USABLE_BINS = 200  # 55,000 km/s
 STRIDE = 2

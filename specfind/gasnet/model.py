@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from specfind.errors import ModelError, first_line
-from specfind.files import checksum
+from specfind.core.errors import ModelError, first_line
+from specfind.core.files import checksum
 from specfind.gasnet.templates import Templates
-from specfind.model_archive import SHIPPED, naming, packed, part_of, read_model_file, unpacked
+from specfind.io.model_archive import SHIPPED, naming, packed, part_of, read_model_file, unpacked
 
 STAGE = "gasnet"
 SHIPPED_MODEL = SHIPPED / "gasnet.npz"

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from specfind.constants import Kind
-from specfind.statistics import area_under_roc, nmad, proportion
+from specfind.core.constants import Kind
+from specfind.core.statistics import area_under_roc, nmad, proportion
 
 ROC_THRESHOLDS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 REDSHIFT_EDGES = (0, 0.3, 0.6, 0.8, 1, 1.2, 1.4, None)

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from specfind.constants import LENS_GAP, SOURCE_LINES
-from specfind.flags import Flag
+from specfind.core.constants import LENS_GAP
+from specfind.core.flags import Flag
+from specfind.core.readers import arm_joins
+from specfind.core.spectra import Bands, Spectra
+from specfind.core.tables import blank_table, names_of
+from specfind.gasnet.columns import RESULT
 from specfind.gasnet.lens_trials import LensSearch
 from specfind.gasnet.model import Model
 from specfind.gasnet.source_trials import LINE_WAVES, SourceSearch, SourceTrials
 from specfind.gasnet.templates import FINE, MAX_LENS_REDSHIFT
-from specfind.resample import Binned, bin_of
-from specfind.spectra import Spectra
-from specfind.tables import blank_table, names_of
+from specfind.matching.rebinning import Binned, bin_of
 
 THRESHOLD = 0.95
 MIN_LINE_SNR = 1.0
@@ -18,25 +20,8 @@ GALAXY_THRESHOLD = 0.2
 SAME_LAG = 2  # bins within which two trials for the galaxy agree
 LINE_SEEN = 3.0  # signal-to-noise
 SKY_DIP = 0.15  # the fall in 1 / sigma at a line that marks a sky line
-ARM_JOINS = ((5760.0, 5800.0), (5850.0, 6060.0), (7520.0, 7620.0))  # DESI; SDSS and WEAVE; DESI
 PAPER_START, PAPER_PIXELS = 3700.0, 3956
 PAPER_REACH = 0.02  # in dz / (1 + z), how far from L2's answer its lines are looked for
-
-RESULT = np.dtype(
-    [
-        ("IS_CANDIDATE", "?"),
-        ("P_LENS", "f4"),
-        ("Z_SOURCE", "f8"),
-        ("Z_LENS", "f8"),
-        ("P_GALAXY", "f4"),
-        ("SNR_LINES", "f4"),
-        ("N_LINES", "i2"),
-        ("LINE_WAVE", "f4", (len(SOURCE_LINES),)),
-        ("LINE_SNR", "f4", (len(SOURCE_LINES),)),
-        ("SNR", "f4"),
-        ("FLAGS", "i4"),
-    ]
-)
 
 
 class LensFinder:
@@ -91,9 +76,11 @@ class LensFinder:
             shares = choice_probabilities(np.where(np.isnan(trials.z), -np.inf, log_odds))
             best, probability = shares.argmax(axis=1), shares.max(axis=1)
         result["P_LENS"] = probability
-        self._describe(trials, best, result)
+        self._describe(trials, best, result, arm_joins(spectra))
 
-    def _describe(self, trials: SourceTrials, best: np.ndarray, result: np.ndarray) -> None:
+    def _describe(
+        self, trials: SourceTrials, best: np.ndarray, result: np.ndarray, joins: Bands
+    ) -> None:
         chosen = np.arange(len(best)), best
         line = {name: values[chosen] for name, values in trials.measures.items()}
         z = result["Z_SOURCE"] = trials.z[chosen]
@@ -109,7 +96,7 @@ class LensFinder:
         result["IS_CANDIDATE"] = (
             likely & (z > result["Z_LENS"] + LENS_GAP) & (result["SNR_LINES"] > MIN_LINE_SNR)
         )
-        at_join = np.any([(wave > low) & (wave < high) for low, high in ARM_JOINS], axis=0)
+        at_join = np.any([(wave > low) & (wave < high) for low, high in joins], axis=0)
         relied_on = seen | (snr == snr.max(axis=1, keepdims=True))
         cautions = Flag.ONE_LINE * (result["N_LINES"] < 2)
         for flag, doubtful in (

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from specfind._ext.sources import FILTER_TAPS, LINE_FEATURES, WINDOW_FEATURES, find_sources
-from specfind.constants import BRIGHT_SKY_LINES, OII_DOUBLET, SOURCE_LINES
+from specfind.core.lines import BRIGHT_SKY_LINES, O_II_DOUBLET, SOURCE_LINES
+from specfind.core.spectra import Spectra
 from specfind.gasnet.templates import FINE, GALAXY_LINES, Templates, line_comb
 from specfind.matching.flattening import flattened
 from specfind.matching.frame import fit
-from specfind.resample import Binned, Rebinner, bin_of, bin_position, lag_of, redshift_of
-from specfind.spectra import Spectra
+from specfind.matching.rebinning import Binned, Rebinner, bin_of, bin_position, lag_of, redshift_of
 
 TRIALS = 7
 NEAREST_GAP = 0.03  # in redshift; less than a candidate needs, so that neighbours are seen as such
@@ -24,7 +24,7 @@ LINE_BINS = bin_of(LINE_WAVES, FINE.step)
 LINE_OFFSETS = bin_position(LINE_WAVES, FINE.step) - 0.5 - LINE_BINS  # from their pixels' centres
 
 _taps = np.arange(FILTER_TAPS) - FILTER_TAPS // 2
-_half_split = np.diff(bin_position(OII_DOUBLET, FINE.step)) / 2
+_half_split = np.diff(bin_position(O_II_DOUBLET, FINE.step)) / 2
 PROFILES = np.array(
     [
         np.exp(-0.5 * (_taps / SINGLE_SIGMA) ** 2),

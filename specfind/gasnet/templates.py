@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specfind.constants import OII_DOUBLET, SDSS_STEP
+from specfind.core.constants import SDSS_STEP
+from specfind.core.lines import O_II_DOUBLET
 from specfind.matching.frame import RestFrame
-from specfind.resample import BIN_STEP, bin_position
+from specfind.matching.rebinning import BIN_STEP, bin_position
 
 MAX_LENS_REDSHIFT = 1.05
 COARSE = RestFrame(BIN_STEP, MAX_LENS_REDSHIFT, error_floor=0.03)
 FINE = RestFrame(SDSS_STEP, MAX_LENS_REDSHIFT, error_floor=0.015)
 # A galaxy's own emission lines, with their typical strengths.
 GALAXY_LINES = {
-    **dict.fromkeys(OII_DOUBLET, 0.35),
+    **dict.fromkeys(O_II_DOUBLET, 0.35),
     **{3869.9: 0.05, 4102.9: 0.05, 4341.68: 0.1, 4862.68: 0.3, 4960.3: 0.15, 5008.24: 0.5},
     **{6302.0: 0.03, 6549.9: 0.1, 6564.61: 1.0, 6585.3: 0.35, 6718.3: 0.2, 6732.7: 0.15},
 }

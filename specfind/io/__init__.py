@@ -1,1 +1,1 @@
-"""Files: survey spectra, truth tables and results."""
+"""FITS access, users' tables, truth and result files. Knows no survey and no stage."""

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import ConfigError, InputError
+from specfind.core.errors import ConfigError, InputError
+from specfind.core.spectra import Spectra, unchanged
+from specfind.core.tables import columns_of, make_table
 from specfind.io.joins import grouped_by_key, read_identified
 from specfind.io.user_tables import Columns, reals
-from specfind.spectra import Spectra, unchanged
-from specfind.tables import columns_of, make_table
 
 
 class Catalogue:

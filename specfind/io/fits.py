@@ -11,9 +11,9 @@ from typing import Any
 import fitsio
 import numpy as np
 
-from specfind.errors import InputError, SpecfindError, UnrelatedFileError, first_line
+from specfind.core.errors import InputError, SpecfindError, UnrelatedFileError, first_line
+from specfind.core.tables import columns_of, native_table
 from specfind.io.raw_hdus import BLOCK_BYTES, RawHdu, raw_hdu, require_within_limit
-from specfind.tables import columns_of, native_table
 
 FITS_MAGIC, GZIP_MAGIC = b"SIMPLE  =", b"\x1f\x8b"
 FITS_SUFFIXES = (".fits", ".fit", ".fits.gz", ".fit.gz")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from specfind.errors import InputError
-from specfind.files import read_lines
+from specfind.core.errors import InputError
+from specfind.core.files import read_lines
 
 
 class InputFile(NamedTuple):

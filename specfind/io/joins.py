@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import InputError
+from specfind.core.errors import InputError
+from specfind.core.tables import ABSENT_ID, ranges
 from specfind.io.user_tables import Columns, integers, read_columns
-from specfind.tables import ABSENT_ID, ranges
 
 KEYS = (
     ("PLATE", "MJD", "FIBERID"),

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS, Kind
-from specfind.errors import InputError
+from specfind.core.constants import QUASAR_KINDS, Kind
+from specfind.core.errors import InputError
+from specfind.core.tables import make_table
 from specfind.io.user_tables import BLANKS, Columns, integers, reals
-from specfind.tables import make_table
 
 CLASS_COLUMNS = ("CLASS_PERSON", "CLASS", "SPECTYPE")
 VISUAL_REDSHIFTS = ("Z_VI", "Z_TRUE", "Z", "REDSHIFT")
@@ -23,6 +23,7 @@ CLASS_NAMES = {
     **dict.fromkeys(("GALAXY", "4"), Kind.GALAXY),
     **dict.fromkeys((*BLANKS, "UNKNOWN", "0", "-1", "50"), Kind.UNKNOWN),  # 50: a possible blazar
     "SKY": Kind.SKY,
+    **dict.fromkeys(("OTHER", "2"), Kind.OTHER),
 }
 LENS_COLUMNS = ("Z_SOURCE", "SNR_SOURCE", "KIND")
 LABEL_COLUMNS = (*CLASS_COLUMNS, *REDSHIFTS, *CONFIDENCES, *WARNINGS, *LENS_COLUMNS)
@@ -95,7 +96,8 @@ def _kinds(values: np.ndarray, column: str, path: Path) -> np.ndarray:
         spelling = str(name).upper().removesuffix(".0").replace(" ", "_")
         if spelling not in CLASS_NAMES:
             raise InputError(
-                f"{path}: {column} holds {str(name)!r}, not QSO, BAL_QSO, STAR, GALAXY or SKY"
+                f"{path}: {column} holds {str(name)!r}, "
+                "not QSO, BAL_QSO, STAR, GALAXY, SKY or OTHER"
             )
         kinds.append(CLASS_NAMES[spelling])
     return np.array(kinds, np.int32)[inverse]

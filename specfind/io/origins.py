@@ -9,14 +9,14 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from specfind.errors import InputError
-from specfind.io.identifiers import identifier_columns, row_names
+from specfind.core.errors import InputError
+from specfind.core.identifiers import identifier_columns, row_names
+from specfind.core.spectra import Spectra
 from specfind.io.inputs import InputFile, expand_all
-from specfind.io.pairing import paired
 from specfind.io.products import Product
 from specfind.io.readers import open_files
 from specfind.io.stored import blocks
-from specfind.spectra import Spectra
+from specfind.surveys.weave.pairing import paired
 
 MOVED = "if the spectra have moved, say where with --spectra"
 

@@ -6,25 +6,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 from urllib.parse import quote
 
 import fitsio
 import numpy as np
 
 from specfind import __version__
-from specfind.errors import ConfigError, InputError, UnrelatedFileError
-from specfind.files import replacing
+from specfind.core.errors import ConfigError, InputError, UnrelatedFileError
+from specfind.core.files import replacing
+from specfind.core.stages import Settings
+from specfind.core.tables import make_table, native_table
 from specfind.io.fits import FitsFile, open_fits
 from specfind.io.inputs import expand_all
-from specfind.tables import make_table, native_table
 
 FORMAT_VERSION = 1
 RESULT, CANDIDATES = "result", "candidates"
 INPUTS = "INPUTS"
 PLAIN_CHARACTERS = " /:,;'()[]+=@"  # the rest are percent-encoded, because FITS text is ASCII
 
-Settings = dict[str, Any]
 Data = np.ndarray | Iterator[np.ndarray]  # a table can come in chunks of one layout
 Hdu = tuple[str | None, Data | None, Settings]  # EXTNAME, data, header
 

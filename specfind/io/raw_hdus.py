@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from specfind.errors import InputError
+from specfind.core.errors import InputError
 
 BLOCK_BYTES = 2880
 CARD_BYTES = 80

@@ -4,32 +4,22 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from specfind.errors import InputError, UnrelatedFileError
+from specfind.core.errors import InputError, UnrelatedFileError
+from specfind.core.plugins import READER_GROUP, installed, is_built_in
+from specfind.core.readers import Reader, installed_readers
+from specfind.core.spectra import Spectra, batch_together
 from specfind.io.fits import FitsFile, errors_naming
 from specfind.io.inputs import InputFile, expand_all
-from specfind.io.pairing import paired
 from specfind.io.stored import StoredSpectra, loaded
-from specfind.io.weave import both_arms
-from specfind.spectra import Spectra, batch_together
-from specfind.stages import READER_GROUP, installed
+from specfind.surveys.weave.pairing import paired
+from specfind.surveys.weave.reader import both_arms
 
 FILES_AT_ONCE = 128  # padded into one batch, since each by itself holds a grid of its own
-
-
-class Reader(Protocol):
-    """A class registered in `specfind.readers`, made without arguments."""
-
-    holds_one_object: bool
-
-    def recognises(self, file: FitsFile) -> bool: ...
-
-    def read(self, file: FitsFile, apply_masks: bool) -> Spectra | StoredSpectra: ...
 
 
 class OpenFile(NamedTuple):
@@ -37,26 +27,6 @@ class OpenFile(NamedTuple):
     spectra: Spectra | StoredSpectra
     single: bool  # whether its format holds one object, which has then been read
     partner: Path | None
-
-
-def _is_plugin(module: str) -> bool:
-    return not module.startswith("specfind.io.")
-
-
-@cache
-def _readers() -> tuple[dict[str, Reader], list[str]]:
-    """The readers, first the one with many small files; and the names of the broken ones."""
-    readers, broken = {}, []
-    entries = installed(READER_GROUP)
-    for name in sorted(
-        entries,
-        key=lambda it: (_is_plugin(entries[it].module), it != "sdss-spec", "sdss" not in it),
-    ):
-        try:
-            readers[name] = entries[name].load()()
-        except Exception:  # a broken plugin stops only itself; `specfind stages` says why
-            broken.append(name)
-    return readers, broken
 
 
 def open_files(
@@ -84,8 +54,11 @@ def open_spectra(path: Path, apply_masks: bool, stack: ExitStack) -> OpenFile:
         file = FitsFile(path, stack)
         reader = reader_for(file)
         spectra = reader.read(file, apply_masks)
+    instrument = getattr(reader, "instrument", spectra.instrument)
     if isinstance(spectra, StoredSpectra):
-        spectra = blamed_on(spectra, path)
+        spectra = blamed_on(replace(spectra, instrument=instrument), path)
+    else:
+        spectra.instrument = instrument
     return OpenFile(path, spectra, reader.holds_one_object, None)
 
 
@@ -95,13 +68,14 @@ def blamed_on(spectra: StoredSpectra, path: Path) -> StoredSpectra:
 
 
 def reader_for(file: FitsFile) -> Reader:
-    readers, broken = _readers()
+    readers = installed_readers()
+    broken = [name for name in installed(READER_GROUP) if name not in readers]
     for name, reader in readers.items():
         try:
             if reader.recognises(file):
                 return reader
         except Exception:
-            if not _is_plugin(type(reader).__module__):
+            if is_built_in(reader):
                 raise
             broken = [*broken, name]
     if not file.shape and file.hdu(1) is None:

@@ -7,9 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from specfind.errors import InputError
-from specfind.spectra import Spectra, checked_wave, unmasked_span
-from specfind.threads import even_slices
+from specfind.core.errors import InputError
+from specfind.core.spectra import (
+    UNKNOWN_INSTRUMENT,
+    Instrument,
+    Spectra,
+    checked_wave,
+    unmasked_span,
+)
+from specfind.core.threads import even_slices
 
 READ_PIXELS = 1 << 18  # masked, calibrated and joined at a time, while they are in the cache
 SEARCH_PIXELS = 1 << 23  # in one batch for the stages
@@ -28,6 +34,7 @@ class StoredSpectra:
     wave: np.ndarray
     ids: np.ndarray
     read: Callable[[np.ndarray], Pixels]
+    instrument: Instrument = UNKNOWN_INSTRUMENT
 
     def __post_init__(self) -> None:
         checked_wave(self.wave)
@@ -47,7 +54,9 @@ class StoredSpectra:
                 both = np.empty(shape, np.float64)
             both[0, block], both[1, block], flags[block] = pixels
             first[block], last[block] = unmasked_span(pixels.ivar)
-        return Spectra(self.wave, both[0], both[1], self.ids[numbers], flags, first, last)
+        return Spectra(
+            self.wave, both[0], both[1], self.ids[numbers], flags, first, last, self.instrument
+        )
 
 
 class Image:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS, Kind
-from specfind.errors import InputError
+from specfind.core.constants import QUASAR_KINDS, Kind
+from specfind.core.errors import InputError
+from specfind.core.spectra import Spectra
+from specfind.core.tables import blank_table, columns_of, make_table
 from specfind.io.joins import KEY_NAMES, grouped_by_key, read_identified, spectrum_codes
 from specfind.io.labels import LABEL_COLUMNS, labels_of
 from specfind.io.user_tables import Columns
-from specfind.spectra import Spectra
-from specfind.tables import blank_table, columns_of, make_table
 
 SAME_REDSHIFT = 1e-3
 

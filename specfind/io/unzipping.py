@@ -6,7 +6,7 @@ from typing import IO
 
 from isal import igzip, isal_zlib
 
-from specfind.errors import InputError, first_line
+from specfind.core.errors import InputError, first_line
 
 CHUNK_BYTES = 1 << 18
 MAX_UNZIPPED_BYTES = 32 << 30

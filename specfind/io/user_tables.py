@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from specfind.errors import InputError, first_line
-from specfind.files import read_text
+from specfind.core.errors import InputError, first_line
+from specfind.core.files import read_text
+from specfind.core.tables import ABSENT_ID, columns_of, native_table
 from specfind.io.fits import FITS_MAGIC, GZIP_MAGIC, has_fits_suffix, open_fits
-from specfind.tables import ABSENT_ID, columns_of, native_table
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 200  # the most that may stand above the header

@@ -6,9 +6,9 @@ import numpy as np
 
 from specfind._ext.continuum import SUMMARY_NAMES, flatten
 from specfind._ext.templates import Batch
-from specfind.constants import SDSS_STEP
+from specfind.core.constants import SDSS_STEP
 from specfind.matching.frame import RestFrame
-from specfind.resample import Binned
+from specfind.matching.rebinning import Binned
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from specfind._ext.templates import BASIS_SIZE, Batch, fit_basis
-from specfind.errors import ModelError
-from specfind.resample import EMPTY_BINS, bin_of, lag_of, optical_bins
+from specfind.core.errors import ModelError
+from specfind.matching.rebinning import EMPTY_BINS, bin_of, lag_of, optical_bins
 
 # A basis's first row is the mean pattern over this, so its amount is this, give or take 1.
 MEAN_AMOUNT = 2.5

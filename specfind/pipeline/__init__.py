@@ -1,1 +1,1 @@
-"""What the commands do: stages, training and scoring, run over files."""
+"""What each command does, from files to files."""

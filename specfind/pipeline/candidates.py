@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from specfind.errors import ConfigError, InputError
-from specfind.files import checksum
+from specfind.batch.parts import Output
+from specfind.core.errors import ConfigError, InputError
+from specfind.core.files import checksum
+from specfind.core.spectra import Spectra
+from specfind.core.stages import Settings
 from specfind.io.catalogue import catalogue_joiner
-from specfind.io.products import CANDIDATES, Settings
+from specfind.io.products import CANDIDATES
 from specfind.io.truth import Truth, match_notes
-from specfind.pipeline.line_table import chosen_recipe
-from specfind.pipeline.parts import Output
-from specfind.spectra import Spectra
 from specfind.squeze.candidates import candidates_of, with_truth
+from specfind.squeze.line_table import chosen_recipe
 from specfind.squeze.model_file import finder_bytes
 from specfind.squeze.stage import SquezeStage
 

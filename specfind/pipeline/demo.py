@@ -6,7 +6,8 @@ from time import perf_counter
 
 import numpy as np
 
-from specfind.constants import Kind
+from specfind.core.constants import Kind
+from specfind.core.stages import stage
 from specfind.io.readers import read
 from specfind.io.truth import Truth
 from specfind.pipeline.evaluate import score_tables
@@ -14,7 +15,6 @@ from specfind.pipeline.mock_files import simulate_plate
 from specfind.report import lens_scores, quasar_scores
 from specfind.report.summary import verdict
 from specfind.report.text import table
-from specfind.stages import stage
 
 FIBERS, SHOWN_FIBERS, SHOWN_LENSES = 1000, 10, 3
 

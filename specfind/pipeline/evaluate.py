@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS
-from specfind.errors import InputError
+from specfind.core.constants import QUASAR_KINDS
+from specfind.core.errors import InputError
 from specfind.gasnet import scoring as lens_scoring
 from specfind.io.products import RESULT, Product
 from specfind.io.truth import Truth

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from specfind.errors import InputError
+from specfind.batch.workers import plan_tasks, run_tasks
+from specfind.core.errors import InputError
+from specfind.core.progress import progress_bar
+from specfind.core.spectra import Spectra, unchanged
+from specfind.core.tables import stack_tables
 from specfind.io.inputs import InputFile
 from specfind.io.truth import Match, Truth
-from specfind.pipeline.workers import plan_tasks, run_tasks
-from specfind.progress import progress_bar
-from specfind.spectra import Spectra, unchanged
-from specfind.tables import stack_tables
 
 MAX_SPECTRA = 200_000
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import InputError
-from specfind.files import write_whole
-from specfind.gasnet.selection import RESULT
+from specfind.core.errors import InputError
+from specfind.core.files import write_whole
+from specfind.core.tables import columns_of, make_table, names_of
+from specfind.gasnet.columns import RESULT
 from specfind.io.joins import spectrum_codes
 from specfind.io.products import FORMAT_VERSION, Product, write_fits
 from specfind.io.truth import Truth
 from specfind.report.sought import LENS, Sought
-from specfind.tables import columns_of, make_table, names_of
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

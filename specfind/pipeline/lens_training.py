@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from specfind import __version__
-from specfind.errors import InputError
-from specfind.files import checksum, write_whole
-from specfind.gasnet.checkpoint import Checkpoint
+from specfind.core.errors import InputError
+from specfind.core.files import checksum, write_whole
+from specfind.core.progress import progress_bar
 from specfind.gasnet.model import Model, model_bytes
-from specfind.gasnet.training import Trainer, TrainingOptions
+from specfind.gasnet.training.checkpoint import Checkpoint
+from specfind.gasnet.training.trainer import Trainer, TrainingOptions
 from specfind.io.inputs import expand_all
 from specfind.io.truth import Truth
 from specfind.io.user_tables import read_columns, reals
 from specfind.pipeline.labelled_spectra import read_all, with_labels
-from specfind.progress import progress_bar
 from specfind.simulate.lenses import Stack
 
 WAVE_COLUMNS, FLUX_COLUMNS = ("WAVELENGTH", "WAVE"), ("FLUX", "MEDIANSTACK")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import InputError
+from specfind.core.errors import InputError
+from specfind.core.tables import columns_of, stack_tables
 from specfind.io.joins import spectrum_codes
 from specfind.io.products import RESULT, Product
-from specfind.tables import columns_of, stack_tables
 
 MIXED = "mixed"
 NEVER_MIXED = ("QSOONLY", "FINDONLY", "SEARCH")  # these change what the rows and columns mean

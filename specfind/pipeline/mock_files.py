@@ -4,17 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.constants import SDSS_STEP
-from specfind.files import check_destination
-from specfind.flags import Flag
+from specfind.core.constants import SDSS_STEP
+from specfind.core.files import check_destination
+from specfind.core.flags import Flag
+from specfind.core.progress import progress_bar
+from specfind.core.spectra import Spectra
+from specfind.core.tables import make_table, names_of, side_by_side
 from specfind.io.fits import without_fits_suffix
 from specfind.io.products import Hdu, write_fits
-from specfind.pipeline import mock_surveys as surveys
-from specfind.pipeline.mock_surveys import Arm
-from specfind.progress import progress_bar
 from specfind.simulate.plate import mock_plate
-from specfind.spectra import Spectra
-from specfind.tables import make_table, names_of, side_by_side
+from specfind.surveys.desi import mock as surveys
+from specfind.surveys.desi.mock import Arm
 
 EXPOSURES = 2
 

@@ -9,9 +9,9 @@ from warnings import warn
 import numpy as np
 from matplotlib.figure import Figure
 
-from specfind.errors import ConfigError
-from specfind.flags import NOT_SEARCHED, Flag
-from specfind.io.identifiers import rows_called
+from specfind.core.errors import ConfigError
+from specfind.core.flags import NOT_SEARCHED, Flag
+from specfind.core.identifiers import rows_called
 from specfind.io.products import Product
 from specfind.io.truth import Truth
 from specfind.pipeline.merge import merged
@@ -20,7 +20,7 @@ from specfind.report.overview_figure import overview_figure
 from specfind.report.sought import LENS, QUASAR, Sought
 from specfind.report.spectrum_figures import lens_figure, quasar_figure
 from specfind.squeze.model import Model
-from specfind.squeze.stage import SquezeStage
+from specfind.squeze.stage import SquezeConfig, SquezeStage
 
 MAX_FIGURES = 200  # in one file
 
@@ -82,7 +82,9 @@ def _quasar_model(
 ) -> Model:
     """A result keeps only the winning peak, so the search is repeated to show the others."""
     settings = results.product.settings[QUASAR.table]
-    model = SquezeStage(model=path, paper=path is None and settings["PAPER"] is True).model
+    model = SquezeStage(
+        SquezeConfig(model=path, paper=path is None and settings["PAPER"] is True)
+    ).model
     if model.checksum != settings["MODELSUM"]:
         note(
             f"{results.name} was made with another model, whose peaks and line windows may "

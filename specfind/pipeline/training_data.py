@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import ConfigError, InputError
+from specfind.core.errors import ConfigError, InputError
+from specfind.core.tables import columns_of, names_of, side_by_side
 from specfind.io.catalogue import Catalogue
 from specfind.io.fits import open_fits
 from specfind.io.inputs import InputFile, expand_all
@@ -15,17 +16,16 @@ from specfind.io.joins import spectrum_codes
 from specfind.io.products import CANDIDATES, read_products
 from specfind.io.readers import reader_for
 from specfind.io.truth import Match, Truth
+from specfind.matching.sky_mask import load_sky_mask, sky_pixels
 from specfind.pipeline.candidates import SEARCH, TABLE
 from specfind.pipeline.labelled_spectra import read_all, with_labels
-from specfind.pipeline.line_table import chosen_recipe
 from specfind.pipeline.merge import merged
 from specfind.squeze import lines
-from specfind.squeze.examples import LabelledCandidates, LabelledSpectra, TrainingSet
+from specfind.squeze.line_table import chosen_recipe
 from specfind.squeze.model import Finder
 from specfind.squeze.model_file import finder_from_bytes
-from specfind.squeze.sky_mask import load_sky_mask, sky_pixels
+from specfind.squeze.training.examples import LabelledCandidates, LabelledSpectra, TrainingSet
 from specfind.squeze.trials import Recipe
-from specfind.tables import columns_of, names_of, side_by_side
 
 PAPER_RECIPE = Recipe(True, lines.PAPER_LINES, lines.PAPER_TRIAL_LINES)
 DEFAULT_RECIPE = Recipe(False, lines.DEFAULT_LINES, lines.DEFAULT_TRIAL_LINES)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.errors import InputError
+from specfind.core.errors import InputError
+from specfind.core.spectra import Spectra
+from specfind.core.tables import names_of
 from specfind.io.origins import Whereabouts, recorded_paths, spectra_of
 from specfind.io.products import RESULT, Product, read_products
 from specfind.pipeline.merge import merged
 from specfind.report.sought import SOUGHT, Sought
-from specfind.spectra import Spectra
-from specfind.tables import names_of
 
 
 class Results:

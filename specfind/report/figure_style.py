@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from specfind.errors import ConfigError
-from specfind.files import write_whole
+from specfind.core.errors import ConfigError
+from specfind.core.files import write_whole
 
 DOTS_PER_INCH = 150
 HEADING_WIDTH = 120  # characters

@@ -3,7 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from specfind.constants import BRIGHT_SKY_LINES, OII_DOUBLET, SOURCE_LINES
+from specfind.core.lines import (
+    BRIGHT_SKY_LINES,
+    CA_H,
+    CA_K,
+    G_BAND,
+    MERCURY_LINES,
+    MG_B,
+    N_II,
+    NA_D,
+    O_II_DOUBLET,
+    S_II_DOUBLET,
+    SOURCE_LINES,
+)
 from specfind.squeze.lines import PAPER_LINES
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -13,7 +25,6 @@ ALPHA, BETA, GAMMA = (
     "\N{GREEK SMALL LETTER BETA}",
     "\N{GREEK SMALL LETTER GAMMA}",
 )
-MERCURY_LINES = (4359.6, 5462.3)  # street lamps
 QUASAR_LABELS = {
     **{"lyb": f"Ly{BETA}", "lya": f"Ly{ALPHA}", "siiv": "Si IV", "civ": "C IV", "ciii": "C III]"},
     **{"mgii": "Mg II", "oii": "[O II]", "hb": f"H{BETA}", "oiii": "[O III]", "ha": f"H{ALPHA}"},
@@ -32,13 +43,13 @@ class Markers:
 
 
 _EMISSION = {
-    OII_DOUBLET[0]: "[O II]",
-    OII_DOUBLET[1]: "",
+    O_II_DOUBLET[0]: "[O II]",
+    O_II_DOUBLET[1]: "",
     **{SOURCE_LINES[name]: SOURCE_LABELS[name] for name in ("HG", "HB", "HA")},
     SOURCE_LINES["OIIIA"]: "",
     SOURCE_LINES["OIIIB"]: "[O III]",
 }
-_ABSORPTION = {3934.8: "K", 3969.6: "H", 4305.6: "G", 5176.7: "Mg b", 5894.6: "Na D"}
+_ABSORPTION = {CA_K: "K", CA_H: "H", G_BAND: "G", MG_B: "Mg b", NA_D: "Na D"}
 
 QUASAR_MARKERS = Markers(
     VERMILION,
@@ -47,7 +58,9 @@ QUASAR_MARKERS = Markers(
 )
 SOURCE_MARKERS = Markers(VERMILION, (), _EMISSION)
 GALAXY_MARKERS = Markers(
-    BLUE, (5, 3), {**_EMISSION, **_ABSORPTION, 6585.3: "", 6718.3: "[S II]", 6732.7: ""}
+    BLUE,
+    (5, 3),
+    {**_EMISSION, **_ABSORPTION, N_II: "", S_II_DOUBLET[0]: "[S II]", S_II_DOUBLET[1]: ""},
 )
 SKY_MARKERS = Markers(GREEN, (1.5, 2), dict.fromkeys((*MERCURY_LINES, *BRIGHT_SKY_LINES), ""))
 

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from specfind.constants import LENS_GAP
-from specfind.flags import Flag
+from specfind.core.constants import LENS_GAP
+from specfind.core.flags import Flag
 from specfind.io.products import Product
 from specfind.report.figure_style import GREY, INK, PALE, say, set_heading, styled
 from specfind.report.markers import BLUE, VERMILION

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from specfind.constants import QUASAR_KINDS
+from specfind.core.constants import QUASAR_KINDS
+from specfind.core.statistics import area_under_roc, nmad, proportion, velocity_offset
 from specfind.report.figure_style import GREY, INK, say, styled
 from specfind.report.markers import BLUE, VERMILION
 from specfind.report.sought import LENS, QUASAR, Sought
 from specfind.report.text import Scores
-from specfind.statistics import area_under_roc, nmad, proportion, velocity_offset
 
 OFFSET_REACH = 5  # of the histogram, in units of the scatter
 MANY_POINTS = 2000

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specfind.constants import RIGHT_VELOCITY
-from specfind.flags import Flag
-from specfind.io.identifiers import row_names
+from specfind.core.constants import RIGHT_VELOCITY
+from specfind.core.flags import Flag
+from specfind.core.identifiers import row_names
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from specfind.constants import SOURCE_LINES, SPEED_OF_LIGHT
-from specfind.io.identifiers import identifiers_of
+from specfind.core.constants import SPEED_OF_LIGHT
+from specfind.core.identifiers import identifiers_of
+from specfind.core.lines import SOURCE_LINES
+from specfind.core.spectra import Spectra
+from specfind.core.tables import names_of
 from specfind.report import markers
 from specfind.report.figure_style import INK, set_heading, styled
 from specfind.report.sought import flag_names, rivals_of
@@ -22,11 +25,9 @@ from specfind.report.spectrum_panels import (
     spectrum_legend,
 )
 from specfind.report.trace import Trace
-from specfind.spectra import Spectra
 from specfind.squeze.lines import Line
 from specfind.squeze.model import Model
-from specfind.squeze.stage import SquezeStage
-from specfind.tables import names_of
+from specfind.squeze.stage import SquezeConfig, SquezeStage
 
 WIDTH = 10.0  # inches
 QUASAR_SMOOTHING, LENS_SMOOTHING = 300.0, 100.0  # km/s
@@ -42,7 +43,7 @@ def quasar_figure(spectrum: Spectra, row: np.ndarray, model: Model | None = None
     spectrum: a batch of one. row: its row of the squeze stage's result.
     model: the stage's, whose peaks and windows are drawn; by default the shipped one.
     """
-    model = model or SquezeStage().model
+    model = model or SquezeStage(SquezeConfig()).model
     trace, z = Trace.of(spectrum), float(row["Z"])
     smooth = trace.smoothed(QUASAR_SMOOTHING)
     trials = [(z, float(row["PROB"])), *rivals_of(row)] if np.isfinite(z) else []

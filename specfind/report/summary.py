@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.flags import NOT_SEARCHED, Flag
-from specfind.io.identifiers import row_names
-from specfind.tables import names_of
+from specfind.core.flags import NOT_SEARCHED, Flag
+from specfind.core.identifiers import row_names
+from specfind.core.tables import names_of
 
 REASONS = {
     Flag.SKY: "sky",

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specfind.constants import SPEED_OF_LIGHT
-from specfind.spectra import Spectra
+from specfind.core.constants import SPEED_OF_LIGHT
+from specfind.core.spectra import Spectra
 
 
 @dataclass(frozen=True)

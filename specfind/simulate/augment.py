@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS, Kind
-from specfind.errors import InputError
-from specfind.resample import bin_wave, lag_of, redshift_of
+from specfind.core.constants import QUASAR_KINDS, Kind
+from specfind.core.errors import InputError
+from specfind.core.spectra import Spectra
+from specfind.core.tables import make_table
+from specfind.matching.rebinning import bin_wave, lag_of, redshift_of
 from specfind.simulate import variation
 from specfind.simulate.library import Library
 from specfind.simulate.plate import LOWEST_BAL_REDSHIFT
-from specfind.spectra import Spectra
-from specfind.tables import make_table
 
 MIX = {Kind.QUASAR: 0.42, Kind.STAR: 0.33, Kind.GALAXY: 0.21, Kind.SKY: 0.04}
 # Densities of the new redshifts, so that a model does not learn its training set's.

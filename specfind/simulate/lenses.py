@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from specfind.constants import Kind
-from specfind.errors import InputError
-from specfind.resample import bin_wave, lag_of, redshift_of
+from specfind.core.constants import Kind
+from specfind.core.errors import InputError
+from specfind.core.spectra import Spectra
+from specfind.core.tables import make_table
+from specfind.matching.rebinning import bin_wave, lag_of, redshift_of
 from specfind.simulate import sources, variation
 from specfind.simulate.library import Library
 from specfind.simulate.profiles import gaussians
-from specfind.spectra import Spectra
-from specfind.tables import make_table
 
 MIX = {Kind.GALAXY: 0.76, Kind.STAR: 0.11, Kind.QUASAR: 0.11, Kind.SKY: 0.02}
 LENS_SHARE = 0.5

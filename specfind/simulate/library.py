@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from specfind.constants import Kind
-from specfind.resample import BIN_STEP, Rebinner, bin_wave
+from specfind.core.constants import Kind
+from specfind.core.spectra import Spectra
+from specfind.matching.rebinning import BIN_STEP, Rebinner, bin_wave
 from specfind.simulate.plate import mock_plate
-from specfind.spectra import Spectra
 
 MOCK_MIX = {Kind.QUASAR: 0.6, Kind.STAR: 0.15, Kind.GALAXY: 0.25}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specfind.constants import SPEED_OF_LIGHT
+from specfind.core.constants import SPEED_OF_LIGHT
 from specfind.simulate.profiles import forest, gaussians, troughs
 
 # Vacuum wavelength, typical equivalent width in Angstrom, relative width, relative blueshift.

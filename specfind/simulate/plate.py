@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specfind.constants import BRIGHT_SKY_LINES, SDSS_STEP, Kind
-from specfind.flags import Flag
-from specfind.progress import Advance, unreported
+from specfind.core.constants import SDSS_STEP, Kind
+from specfind.core.flags import Flag
+from specfind.core.lines import BRIGHT_SKY_LINES
+from specfind.core.progress import Advance, unreported
+from specfind.core.spectra import Spectra
+from specfind.core.tables import make_table, side_by_side
 from specfind.simulate import objects, sources
 from specfind.simulate.profiles import gaussians
-from specfind.spectra import Spectra
-from specfind.tables import make_table, side_by_side
 
 BOSS_WAVE = 10 ** (3.55 + SDSS_STEP * np.arange(4680))
 MOCK_MJD = 60000

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from specfind.constants import SPEED_OF_LIGHT
+from specfind.core.constants import SPEED_OF_LIGHT
 
 LYMAN_SERIES = ((1215.67, 1.0), (1025.72, 0.33), (972.54, 0.17), (949.74, 0.11))  # effective depth
 LYMAN_LIMIT = 911.75

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from specfind.constants import LENS_GAP, OII_DOUBLET, SOURCE_LINES, SPEED_OF_LIGHT
+from specfind.core.constants import LENS_GAP, SPEED_OF_LIGHT
+from specfind.core.lines import O_II_DOUBLET, SOURCE_LINES
 from specfind.simulate.profiles import gaussians
 
 PAPER_MAX_REDSHIFT = 1.2
-PAPER_WAVES = np.array([*OII_DOUBLET, *list(SOURCE_LINES.values())[1:]])
+PAPER_WAVES = np.array([*O_II_DOUBLET, *list(SOURCE_LINES.values())[1:]])
 PAPER_HEIGHTS = np.array([(2, 10), (2, 10), (1, 5), (1, 5), (1, 5), (1, 15), (1, 15)])
 PAPER_LOCAL = np.array([1, 1, 0, 0, 0, 1, 1])  # the lines that it also adds to the galaxy itself
 # The paper's lines, then [Ne III], H delta, [N II] and [S II].

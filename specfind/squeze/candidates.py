@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS, Kind
-from specfind.spectra import Spectra
+from specfind.core.constants import QUASAR_KINDS, Kind
+from specfind.core.readers import target_ids
+from specfind.core.spectra import Spectra
+from specfind.core.tables import blank_table, make_table, side_by_side
+from specfind.core.threads import map_chunks
 from specfind.squeze.classifier import CLASSES, Classifier
 from specfind.squeze.labels import right_find, right_redshift
 from specfind.squeze.model import Finder, gather_inputs
 from specfind.squeze.selection import best_distinct, flags_of
 from specfind.squeze.trials import Recipe, Trials
-from specfind.tables import blank_table, make_table, side_by_side, single_ids
-from specfind.threads import map_chunks
 
 
 def candidates_of(
@@ -33,7 +34,7 @@ def candidates_of(
         table = blank_table(len(owners), measured.dtype)
         table["ASSUMED_LINE"] = "none"
         table[counts[owners] > 0] = measured
-        front = side_by_side(ids, make_table(SPECID=single_ids(ids)))[owners]
+        front = side_by_side(ids, make_table(SPECID=target_ids(ids)))[owners]
         return side_by_side(front, table, make_table(FLAGS=flags_of(trials)[owners].astype("i4")))
 
     return np.concatenate(map_chunks(work, len(spectra), threads))

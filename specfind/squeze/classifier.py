@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specfind.errors import ModelError
+from specfind.core.errors import ModelError
 from specfind.squeze.forest import Forest, Tree
 
 # Table 2 of the paper. A final 5 means "at a wrong redshift".

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from specfind._ext.forest import sum_leaves
-from specfind.errors import ModelError
+from specfind.core.errors import ModelError
 
 MISSING = -9999.99  # what the trees see in place of NaN, as upstream's do
 NODE = np.dtype([("threshold", "f4"), ("feature", "u2"), ("jump", "u2")])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS, RIGHT_VELOCITY, Kind
-from specfind.statistics import velocity_offset
+from specfind.core.constants import QUASAR_KINDS, RIGHT_VELOCITY, Kind
+from specfind.core.statistics import velocity_offset
 
 PAPER_PRECISION = 0.15  # in z, not divided by 1 + z
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specfind.errors import ConfigError
+from specfind.core.errors import ConfigError
 
 METRIC_SUFFIXES = ("RATIO", "RATIO_SN", "RATIO2")
 WINDOW_COLUMNS = ("START", "END", "BLUE_START", "BLUE_END", "RED_START", "RED_END")

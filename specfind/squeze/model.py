@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from specfind.errors import InputError, ModelError
+from specfind.core.errors import InputError, ModelError
+from specfind.core.tables import names_of
 from specfind.squeze.classifier import Classifier
 from specfind.squeze.paper_search import PaperSearch
 from specfind.squeze.template_search import TemplateSearch
 from specfind.squeze.templates import Templates
 from specfind.squeze.trials import Recipe, Trials
-from specfind.tables import names_of
 
 Search = PaperSearch | TemplateSearch
 

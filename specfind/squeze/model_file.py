@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from specfind.files import checksum
-from specfind.model_archive import (
+from specfind.core.files import checksum
+from specfind.io.model_archive import (
     SHIPPED,
     ZIP_MAGIC,
     naming,

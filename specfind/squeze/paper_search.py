@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from specfind.constants import SDSS_STEP
-from specfind.flags import Flag
-from specfind.spectra import Spectra
+from specfind.core.constants import SDSS_STEP
+from specfind.core.flags import Flag
+from specfind.core.spectra import Spectra
+from specfind.matching.sky_mask import sky_pixels
+from specfind.matching.triage import triage_counts
 from specfind.squeze.lines import metric_names
 from specfind.squeze.metrics import LineMeter
 from specfind.squeze.peaks import PeakFinder, full_width
-from specfind.squeze.sky_mask import sky_pixels
 from specfind.squeze.trials import Recipe, Refined, Trials
-from specfind.triage import triage_counts
 
 FEWEST_USABLE_PIXELS = 64
 

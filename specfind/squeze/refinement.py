@@ -3,7 +3,7 @@
 import numpy as np
 
 from specfind._ext.templates import Batch, refine_lags
-from specfind.resample import BIN_VELOCITY, redshift_of
+from specfind.matching.rebinning import BIN_VELOCITY, redshift_of
 from specfind.squeze.templates import FRAME
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from specfind.constants import QUASAR_KINDS, SPEED_OF_LIGHT, Kind
+from specfind.core.constants import QUASAR_KINDS, SPEED_OF_LIGHT, Kind
+from specfind.core.statistics import area_under_roc, nmad, proportion, velocity_offset
 from specfind.squeze.classifier import PAPER_SPLIT
 from specfind.squeze.labels import right_find
-from specfind.statistics import area_under_roc, nmad, proportion, velocity_offset
 
 THRESHOLDS = [step / 20 for step in range(1, 20)]
 REDSHIFT_EDGES = (0, 0.5, 1, 1.5, 2.1, 2.5, 3, 4, None)

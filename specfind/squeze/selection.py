@@ -2,33 +2,14 @@
 
 import numpy as np
 
-from specfind.constants import RIGHT_VELOCITY, SPEED_OF_LIGHT
-from specfind.flags import NOT_SEARCHED, Flag
-from specfind.spectra import Spectra
+from specfind.core.columns import dtype_of
+from specfind.core.constants import RIGHT_VELOCITY, SPEED_OF_LIGHT
+from specfind.core.flags import NOT_SEARCHED, Flag
+from specfind.core.spectra import Spectra
+from specfind.core.tables import blank_table
+from specfind.squeze.columns import ALTERNATIVES, model_columns
 from specfind.squeze.model import Model, Search, gather_inputs
 from specfind.squeze.trials import Trials
-from specfind.tables import blank_table
-
-ALTERNATIVES = 3
-
-
-def result_dtype(model: Model) -> np.dtype:
-    longest_name = max(map(len, ("none", *model.finder.recipe.trial_lines)))
-    return np.dtype(
-        [
-            ("IS_QSO", "?"),
-            ("PROB", "f4"),
-            ("Z", "f8"),
-            ("ZERR", "f4"),
-            ("Z_TRY", "f8"),
-            ("ASSUMED_LINE", f"U{longest_name}"),
-            ("PROB_BAL", "f4"),
-            ("Z_ALT", "f4", (ALTERNATIVES,)),
-            ("PROB_ALT", "f4", (ALTERNATIVES,)),
-            ("SNR", "f4"),
-            ("FLAGS", "i4"),
-        ]
-    )
 
 
 def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -> np.ndarray:
@@ -42,7 +23,7 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     best = ranked[found, 0]
     z, error, refinement_flags = search.refine(trials, best)
 
-    result = blank_table(len(spectra), result_dtype(model))
+    result = blank_table(len(spectra), dtype_of(model_columns(model.finder.recipe)))
     result["PROB"][found] = probabilities[best]
     result["IS_QSO"] = result["PROB"] > threshold
     result["Z"][found] = z

@@ -1,22 +1,25 @@
 """The `squeze` stage."""
 
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from specfind.errors import ConfigError
-from specfind.spectra import Spectra
+from specfind.core.errors import ConfigError
+from specfind.core.spectra import Spectra, checked_spectra
+from specfind.core.stages import Settings, checked_threshold, option
+from specfind.core.threads import map_chunks, thread_count
+from specfind.matching.sky_mask import load_sky_mask, sky_mask_checksum
+from specfind.squeze.columns import COLUMNS, QUASAR, model_columns
 from specfind.squeze.model_file import load_model, shipped_model
 from specfind.squeze.selection import classify
-from specfind.squeze.sky_mask import load_sky_mask, sky_mask_checksum
-from specfind.stages import check_spectra, checked_threshold
-from specfind.threads import map_chunks, thread_count
 
 
-class SquezeStage:
-    """Finds quasars and their redshifts.
+@dataclass(frozen=True, kw_only=True)
+class SquezeConfig:
+    """The options of the `squeze` stage.
 
     model: a file made by `specfind train squeze` or by upstream; by default the shipped one.
     paper: use upstream's exact definitions, and by default the model shipped for them.
@@ -25,25 +28,36 @@ class SquezeStage:
     threads: by default, every core that the process may use.
     """
 
-    def __init__(
-        self,
-        *,
-        model: str | PathLike[str] | None = None,
-        paper: bool = False,
-        sky_mask: str | PathLike[str] | ArrayLike | None = None,
-        threshold: float | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.threads = thread_count(threads)
-        self.model = load_model(shipped_model(paper) if model is None else Path(model))
-        if paper and not self.model.finder.recipe.paper:
-            raise ConfigError(f"{model}: was not trained with --paper, so it cannot run with it")
-        self.sky_mask = load_sky_mask(sky_mask)
-        self.threshold = checked_threshold(self.model.threshold if threshold is None else threshold)
+    model: str | PathLike[str] | None = option(None, "MODELSUM")
+    paper: bool = option(False, "PAPER")
+    sky_mask: str | PathLike[str] | ArrayLike | None = option(None, "SKYMASK")
+    threshold: float | None = option(None, "THRESH")
+    threads: int | None = option(None, None)
+
+
+class SquezeStage:
+    """Finds quasars and their redshifts."""
+
+    Config = SquezeConfig
+    columns = COLUMNS
+    decision = QUASAR
+
+    def __init__(self, config: SquezeConfig) -> None:
+        self.threads = thread_count(config.threads)
+        path = shipped_model(config.paper) if config.model is None else Path(config.model)
+        self.model = load_model(path)
+        if config.paper and not self.model.finder.recipe.paper:
+            raise ConfigError(f"{path}: was not trained with --paper, so it cannot run with it")
+        self.sky_mask = load_sky_mask(config.sky_mask)
+        self.threshold = checked_threshold(
+            self.model.threshold if config.threshold is None else config.threshold
+        )
+        self.columns = model_columns(self.model.finder.recipe)
         self.wants_masks = not self.model.finder.recipe.paper
         self.catalogue_columns = self.model.catalogue_columns
 
-    def settings(self) -> dict[str, str | float | bool]:
+    def settings(self) -> Settings:
+        """The options as they took effect, with checksums in place of files."""
         return {
             "MODELSUM": self.model.checksum,
             "PAPER": self.model.finder.recipe.paper,
@@ -52,8 +66,8 @@ class SquezeStage:
         }
 
     def run(self, spectra: Spectra) -> np.ndarray:
-        """A row per spectrum, with the columns of docs/output.md."""
-        check_spectra(spectra)
+        """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
+        spectra = checked_spectra(spectra)
         search = self.model.finder.on_grid(spectra.wave, self.sky_mask)
 
         def work(rows: slice) -> np.ndarray:

@@ -6,20 +6,21 @@ import numpy as np
 
 from specfind._ext import templates as kernels
 from specfind._ext.continuum import SUMMARY_NAMES
-from specfind.constants import BRIGHT_SKY_LINES, RIGHT_VELOCITY
-from specfind.flags import Flag
+from specfind.core.constants import RIGHT_VELOCITY
+from specfind.core.flags import Flag
+from specfind.core.lines import BRIGHT_SKY_LINES
+from specfind.core.spectra import Spectra
 from specfind.matching.flattening import flattened
 from specfind.matching.frame import fit
-from specfind.resample import BIN_VELOCITY, Rebinner, bin_of, lag_of, redshift_of
-from specfind.spectra import Spectra
+from specfind.matching.rebinning import BIN_VELOCITY, Rebinner, bin_of, lag_of, redshift_of
+from specfind.matching.sky_mask import sky_pixels
+from specfind.matching.triage import triage
 from specfind.squeze.lines import metric_names
 from specfind.squeze.metrics import LineMeter
 from specfind.squeze.peaks import PeakFinder
 from specfind.squeze.refinement import refine, velocity_error
-from specfind.squeze.sky_mask import sky_pixels
 from specfind.squeze.templates import FRAME, Templates
 from specfind.squeze.trials import Recipe, Refined, Trials
-from specfind.triage import triage
 
 FEWEST_USABLE_BINS = 128  # 35,000 km/s
 PEAK_SIGMAS = (1900.0, 400.0)  # km/s

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specfind.errors import ModelError
+from specfind.core.errors import ModelError
 from specfind.matching.frame import RestFrame
-from specfind.resample import BIN_STEP
+from specfind.matching.rebinning import BIN_STEP
 
 FRAME = RestFrame(BIN_STEP, max_redshift=6.5, error_floor=0.04)
 

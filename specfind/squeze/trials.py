@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specfind.errors import ConfigError
+from specfind.core.errors import ConfigError
 from specfind.squeze.lines import MAX_LINES, Line
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from specfind.errors import InputError, ModelError, first_line
-from specfind.files import read_text
+from specfind.core.errors import InputError, ModelError, first_line
+from specfind.core.files import read_text
 from specfind.io.fits import FITS_MAGIC, GZIP_MAGIC, open_fits
 from specfind.squeze.classifier import PAPER_SPLIT, PAPER_THRESHOLD, Classifier, voting_forest
 from specfind.squeze.forest import Forest, Tree

@@ -6,8 +6,8 @@ import fitsio
 import numpy as np
 import pytest
 
+from specfind.core.tables import make_table
 from specfind.gasnet.scoring import evaluate
-from specfind.tables import make_table
 
 
 def test_the_catalogue_is_ranked(cli, plate):

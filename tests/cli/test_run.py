@@ -10,8 +10,8 @@ from astropy.io import fits
 from helpers import assert_same, write_spec
 
 import specfind
+from specfind.core.tables import side_by_side
 from specfind.io.products import read_product
-from specfind.tables import side_by_side
 
 
 def table(path):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from specfind import Flag
+from specfind.core.tables import make_table, side_by_side
 from specfind.pipeline.mock_files import simulate_plate
 from specfind.squeze.lines import PAPER_LINES
 from specfind.squeze.model_file import load_model
-from specfind.tables import make_table, side_by_side
 
 QUICK = ("--trees", 25, "--threads", 1)
 

@@ -7,7 +7,7 @@ from specfind._ext.continuum import SUMMARY_NAMES
 
 from specfind import Spectra
 from specfind.matching.flattening import flattened
-from specfind.resample import Rebinner, bin_wave
+from specfind.matching.rebinning import Rebinner, bin_wave
 from specfind.squeze.templates import FRAME
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specfind.errors import ModelError
-from specfind.squeze import fitting
+from specfind.core.errors import ModelError
 from specfind.squeze.classifier import CLASSES
 from specfind.squeze.forest import MISSING, Forest, Tree
+from specfind.squeze.training import fitting
 
 
 def sample(rng, rows):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from specfind import Spectra
-from specfind.resample import Rebinner, bin_position
+from specfind.matching.rebinning import Rebinner, bin_position
 
 
 @given(

@@ -6,7 +6,7 @@ import numpy as np
 
 import specfind
 from specfind import Spectra
-from specfind.constants import Kind
+from specfind.core.constants import Kind
 from specfind.io.catalogue import Catalogue
 from specfind.io.truth import Truth
 from specfind.simulate.sources import paper_lines, source_redshift

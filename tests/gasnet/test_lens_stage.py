@@ -4,13 +4,14 @@ from helpers import altered_model
 
 import specfind
 from specfind import Flag, Spectra
-from specfind.constants import SOURCE_LINES, Kind
-from specfind.errors import ModelError
+from specfind.core.constants import Kind
+from specfind.core.errors import ModelError
+from specfind.core.lines import SOURCE_LINES
+from specfind.core.tables import make_table
 from specfind.gasnet.model import SHIPPED_MODEL
 from specfind.simulate.plate import mock_plate
 from specfind.simulate.sources import paper_lines
 from specfind.squeze.model_file import shipped_model
-from specfind.tables import make_table
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 from helpers import assert_same
 
 import specfind
-from specfind.constants import SDSS_STEP, Kind
-from specfind.gasnet.checkpoint import Checkpoint
+from specfind.core.constants import SDSS_STEP, Kind
+from specfind.gasnet.training.checkpoint import Checkpoint
 from specfind.io.truth import Truth
 from specfind.simulate.lenses import LensBuilder
 from specfind.simulate.library import Library
@@ -46,7 +46,7 @@ def test_the_papers_training_set(labelled):
 @pytest.mark.parametrize(("architecture", "count"), [("compact", 2000), ("paper", 64)])
 def test_onnx_agrees_with_keras_and_runs_in_the_stage(labelled, tmp_path, architecture, count):
     from specfind.gasnet.model import model_bytes
-    from specfind.gasnet.training import Trainer, TrainingOptions
+    from specfind.gasnet.training.trainer import Trainer, TrainingOptions
 
     spectra, labels = labelled
     checkpoint = Checkpoint(tmp_path / "work", "test")

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import specfind
-from specfind.errors import InputError
+from specfind.core.errors import InputError
 from specfind.io import unzipping
 from specfind.io.fits import open_fits
 

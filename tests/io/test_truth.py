@@ -4,10 +4,10 @@ import pytest
 from astropy.table import Table
 
 from specfind import SpecfindError
-from specfind.constants import Kind
+from specfind.core.constants import Kind
+from specfind.core.tables import make_table
 from specfind.io.catalogue import Catalogue
 from specfind.io.truth import Truth
-from specfind.tables import make_table
 
 IDS = make_table(PLATE=np.full(3, 7102), MJD=np.full(3, 56666), FIBERID=np.array([1, 2, 3]))
 CLEAN = """PLATE,MJD,FIBERID,CLASS,Z

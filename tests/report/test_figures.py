@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import specfind
-from specfind.constants import SOURCE_LINES
+from specfind.core.lines import SOURCE_LINES
+from specfind.core.tables import make_table
 from specfind.io.products import read_products
 from specfind.io.truth import Truth
 from specfind.pipeline.evaluate import score_products
@@ -17,7 +18,6 @@ from specfind.pipeline.viewed_results import Results
 from specfind.report import markers
 from specfind.report.figure_style import save_figures
 from specfind.report.spectrum_figures import lens_figure, quasar_figure
-from specfind.tables import make_table
 
 
 def marked(axes, colour):

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from specfind.constants import QUASAR_KINDS, Kind
+from specfind.core.constants import QUASAR_KINDS, Kind
+from specfind.core.statistics import velocity_offset
 from specfind.simulate import profiles
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import mock_library
 from specfind.simulate.plate import BOSS_WAVE, mock_plate
-from specfind.statistics import velocity_offset
 
 LOG_WAVE = np.log(BOSS_WAVE)
 

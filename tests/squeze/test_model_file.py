@@ -5,7 +5,7 @@ import pytest
 from helpers import altered_model, assert_same
 
 import specfind
-from specfind.errors import ModelError
+from specfind.core.errors import ModelError
 from specfind.squeze.model_file import load_model, model_bytes, shipped_model
 
 altered = partial(altered_model, shipped_model(paper=False))

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from specfind.constants import SPEED_OF_LIGHT, Kind
+from specfind.core.constants import SPEED_OF_LIGHT, Kind
+from specfind.core.statistics import area_under_roc, proportion
+from specfind.core.tables import make_table
 from specfind.squeze.labels import paper_classes
 from specfind.squeze.scoring import evaluate
-from specfind.statistics import area_under_roc, proportion
-from specfind.tables import make_table
 
 QSO, BAL, STAR, GALAXY = Kind.QUASAR, Kind.BAL_QUASAR, Kind.STAR, Kind.GALAXY
 

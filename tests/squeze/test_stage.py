@@ -7,9 +7,9 @@ from helpers import assert_same
 
 import specfind
 from specfind import Flag, SpecfindError, Spectra
-from specfind.constants import Kind
+from specfind.core.constants import Kind
+from specfind.core.statistics import velocity_offset
 from specfind.simulate.plate import mock_plate
-from specfind.statistics import velocity_offset
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["default", "paper"])

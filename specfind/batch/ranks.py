@@ -1,0 +1,46 @@
+"""MPI ranks, or one process that stands for them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from specfind.core.errors import ConfigError, ReportedError, SpecfindError, first_line
+
+T = TypeVar("T")
+
+
+class Ranks:
+    """An error on any rank is raised on all, so that none is left waiting."""
+
+    def __init__(self, mpi: bool) -> None:
+        self._world: Any = None
+        self.rank, self.size = 0, 1
+        if mpi:
+            try:
+                from mpi4py import MPI
+            except (ImportError, RuntimeError) as error:
+                raise ConfigError(
+                    f"--mpi needs mpi4py and MPI: pip install '.[mpi]' ({first_line(error)})"
+                ) from None
+            self._world = MPI.COMM_WORLD
+            self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
+
+    def together(self, work: Callable[[], T]) -> T:
+        if self._world is None:
+            return work()
+        value: Any = None
+        failure = None
+        try:
+            value = work()
+        except SpecfindError as error:
+            failure = error
+        except Exception as error:
+            failure = SpecfindError(
+                f"rank {self.rank}: {type(error).__name__}: {first_line(error)}"
+            )
+        if first := next(filter(None, self._world.allgather(failure)), None):
+            raise ReportedError(first) if self.rank else first
+        return value
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        value: Any = self.together(lambda: None if self.rank else work())
+        return self._world.bcast(value) if self._world else value

@@ -1,0 +1,1 @@
+"""The vocabulary that every other folder uses: spectra, flags, errors, tables and contracts."""

@@ -1,0 +1,221 @@
+"""The batch of spectra that readers make and stages take."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from specfind.core.errors import ConfigError, InputError
+from specfind.core.tables import make_table, side_by_side, stack_tables
+
+MAX_PIXELS = 1_000_000
+OPTICAL = (3000.0, 12_000.0)  # Angstrom
+
+
+Bands = tuple[tuple[float, float], ...]  # from and to, in Angstrom
+
+
+class Instrument(NamedTuple):
+    """What a reader knows of its spectrograph.
+
+    flux_unit: as figures show it.
+    arm_joins: the wavelengths where its arms meet; None if they are not known.
+    """
+
+    flux_unit: str = "units of the input"
+    arm_joins: Bands | None = None
+
+
+UNKNOWN_INSTRUMENT = Instrument()
+SURVEY_FLUX_UNIT = "10⁻¹⁷ erg s⁻¹ cm⁻² Å⁻¹"
+
+
+class Spectra:
+    """Spectra on one wavelength grid.
+
+    wave: (npix,), increasing, in vacuum Angstrom.
+    flux, ivar: (n, npix) or (npix,), of any real dtype, byte order and unit. `ivar == 0` masks
+        a pixel. Contiguous native floats are not copied, and nothing ever writes to them.
+    ids: a structured array with a row per spectrum; by default the row number, as ROW.
+    flags: the reader's `Flag` bits, per spectrum.
+    first, last: each spectrum's own range of pixels, both ends included; by default the span of
+        its unmasked pixels. Pixels outside it are padding.
+    instrument: the flux unit and the arm joins, which readers supply.
+    """
+
+    def __init__(
+        self,
+        wave: ArrayLike,
+        flux: ArrayLike,
+        ivar: ArrayLike,
+        ids: np.ndarray | None = None,
+        flags: ArrayLike = 0,
+        first: ArrayLike | None = None,
+        last: ArrayLike | None = None,
+        instrument: Instrument = UNKNOWN_INSTRUMENT,
+    ) -> None:
+        self.instrument = instrument
+        self.wave = checked_wave(wave)
+        self.flux, self.ivar = _checked_pixels(flux, ivar, len(self.wave))
+        count, pixels = self.flux.shape
+        self.ids = make_table(ROW=np.arange(count)) if ids is None else np.asarray(ids)
+        if self.ids.dtype.names is None or self.ids.shape != (count,):
+            raise InputError(f"ids must be a structured array of {count} rows, one per spectrum")
+        self.flags = _per_row("flags", flags, count)
+        if first is None or last is None:
+            span = unmasked_span(self.ivar)
+            first, last = span[0] if first is None else first, span[1] if last is None else last
+        self.first, self.last = _per_row("first", first, count), _per_row("last", last, count)
+        if ((self.first < 0) | (self.last < self.first - 1) | (self.last >= pixels)).any():
+            raise InputError(f"first and last must be in order, from 0 to {pixels - 1}")
+
+    @staticmethod
+    def from_desispec(spectra: object) -> "Spectra":
+        """From a `desispec.spectra.Spectra`, as if its file had been read."""
+        from specfind.surveys.specutils import from_desispec
+
+        return from_desispec(spectra)
+
+    @staticmethod
+    def from_specutils(spectrum: object) -> "Spectra":
+        """From a `specutils.Spectrum` with an uncertainty, and wavelengths in vacuum."""
+        from specfind.surveys.specutils import from_specutils
+
+        return from_specutils(spectrum)
+
+    def __len__(self) -> int:
+        return len(self.flux)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Spectra: {len(self)} x {len(self.wave)} pixels, "
+            f"{self.wave[0]:.0f}-{self.wave[-1]:.0f} A>"
+        )
+
+    def __getitem__(self, rows: int | slice | ArrayLike) -> "Spectra":
+        """Some of the spectra, chosen as rows of an array are."""
+        index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        part = copy.copy(self)
+        for name in ("flux", "ivar", "ids", "flags", "first", "last"):
+            setattr(part, name, np.ascontiguousarray(getattr(self, name)[index]))
+        return part
+
+    def with_columns(self, columns: np.ndarray | dict[str, ArrayLike]) -> "Spectra":
+        """The same spectra, with these columns added to `ids`."""
+        if isinstance(columns, dict):
+            columns = make_table(**{name: np.asarray(it) for name, it in columns.items()})
+        if len(columns) != len(self):
+            raise InputError(
+                f"the columns have {len(columns)} rows, but there are {len(self)} spectra"
+            )
+        extended = copy.copy(self)
+        extended.ids = side_by_side(self.ids, columns)
+        return extended
+
+
+def checked_spectra(spectra: object) -> Spectra:
+    """Check a batch again before a kernel sees it, since its arrays may have been changed."""
+    if not isinstance(spectra, Spectra):
+        raise ConfigError(f"expected a specfind.Spectra, not {type(spectra).__name__}")
+    ranges = spectra.first, spectra.last
+    pixels = spectra.wave, spectra.flux, spectra.ivar
+    try:
+        return Spectra(*pixels, spectra.ids, spectra.flags, *ranges, spectra.instrument)
+    except InputError as error:
+        raise InputError(f"these spectra were changed, and {error}; make a new Spectra") from None
+
+
+def unmasked_span(ivar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first and last unmasked pixel; all its pixels, if it has none."""
+    unmasked = ivar != 0
+    return unmasked.argmax(axis=1), ivar.shape[1] - 1 - unmasked[:, ::-1].argmax(axis=1)
+
+
+def unchanged(spectra: Spectra) -> Spectra:
+    return spectra
+
+
+def merged_grid(wave: np.ndarray, other: np.ndarray) -> np.ndarray | None:
+    """The grid of which both are unbroken parts, if there is one."""
+    if other[0] < wave[0]:
+        wave, other = other, wave
+    start = int(np.searchsorted(wave, other[0]))
+    shared = min(len(wave) - start, len(other))
+    if shared == 0 or not np.array_equal(wave[start : start + shared], other[:shared]):
+        return None
+    return np.concatenate([wave, other[shared:]]) if shared < len(other) else wave
+
+
+def batch_together(parts: Sequence[Spectra]) -> list[Spectra]:
+    """Pad neighbours that share a grid into batches, keeping the order."""
+    runs: list[tuple[np.ndarray, list[Spectra]]] = []
+    for part in parts:
+        wave = merged_grid(runs[-1][0], part.wave) if runs else None
+        if wave is None:
+            runs.append((part.wave, [part]))
+        else:
+            runs[-1][1].append(part)
+            runs[-1] = (wave, runs[-1][1])
+    return [run[0] if len(run) == 1 else _padded(wave, run) for wave, run in runs]
+
+
+def _padded(wave: np.ndarray, parts: list[Spectra]) -> Spectra:
+    counts = [len(part) for part in parts]
+    starts = np.searchsorted(wave, [part.wave[0] for part in parts])
+    dtype = np.result_type(*{part.flux.dtype for part in parts})
+    flux, ivar = np.zeros((2, sum(counts), len(wave)), dtype)
+    for part, stop, start in zip(parts, np.cumsum(counts), starts, strict=True):
+        place = np.s_[stop - len(part) : stop, start : start + len(part.wave)]
+        flux[place], ivar[place] = part.flux, part.ivar
+    shifts, instruments = np.repeat(starts, counts), {part.instrument for part in parts}
+    return Spectra(
+        wave,
+        flux,
+        ivar,
+        ids=stack_tables([part.ids for part in parts]),
+        flags=np.concatenate([part.flags for part in parts]),
+        first=np.concatenate([part.first for part in parts]) + shifts,
+        last=np.concatenate([part.last for part in parts]) + shifts,
+        instrument=instruments.pop() if len(instruments) == 1 else UNKNOWN_INSTRUMENT,
+    )
+
+
+def checked_wave(values: ArrayLike) -> np.ndarray:
+    if hasattr(values, "to_value"):  # an astropy Quantity, perhaps in other units
+        values = values.to_value("Angstrom")
+    wave = np.asarray(values, np.float64, order="C")
+    if wave.ndim != 1 or not 2 <= len(wave) <= MAX_PIXELS:
+        raise InputError(
+            f"wave must be one grid of 2 to {MAX_PIXELS:,} pixels, not of shape {wave.shape}"
+        )
+    if not (wave[0] > 0 and np.isfinite(wave[-1]) and (wave[1:] > wave[:-1]).all()):
+        raise InputError("wave must be finite, positive and strictly increasing")
+    if wave[-1] < OPTICAL[0] or wave[0] > OPTICAL[1]:
+        raise InputError(
+            f"wave runs from {wave[0]:g} to {wave[-1]:g}, but must be in Angstrom and reach "
+            f"into {OPTICAL[0]:g}-{OPTICAL[1]:g}"
+        )
+    return wave
+
+
+def _checked_pixels(flux: ArrayLike, ivar: ArrayLike, pixels: int) -> tuple[np.ndarray, np.ndarray]:
+    if np.shape(flux) != np.shape(ivar):
+        raise InputError(f"flux has shape {np.shape(flux)}, but ivar has {np.shape(ivar)}")
+    if hasattr(flux, "mask") or hasattr(ivar, "mask"):  # importing np.ma takes 10 ms
+        ivar = np.where(np.ma.getmask(flux) | np.ma.getmask(ivar), 0, ivar)
+    flux, ivar = np.atleast_2d(np.asarray(flux), np.asarray(ivar))
+    if flux.ndim != 2 or flux.shape[1] != pixels:
+        raise InputError(f"flux must have shape (n, {pixels}) to match wave, not {flux.shape}")
+    if flux.dtype.kind not in "fiub" or ivar.dtype.kind not in "fiub":
+        raise InputError(f"flux and ivar must be real numbers, not {flux.dtype} and {ivar.dtype}")
+    # Doubles stay doubles: in physical units, an inverse variance can overflow float32.
+    dtype = np.float64 if max(flux.itemsize, ivar.itemsize) > 4 else np.float32
+    return np.require(flux, dtype, ["C", "A"]), np.require(ivar, dtype, ["C", "A"])
+
+
+def _per_row(name: str, values: ArrayLike, count: int) -> np.ndarray:
+    if np.shape(values) not in ((), (count,)):
+        raise InputError(f"{name} must have one value per spectrum, not shape {np.shape(values)}")
+    return np.full(count, values, np.int32)

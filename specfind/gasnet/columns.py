@@ -1,0 +1,27 @@
+"""The columns of the GASNET table."""
+
+from specfind.core.columns import FLAGS, SNR, Column, dtype_of
+from specfind.core.lines import SOURCE_LINES
+from specfind.core.stages import Decision
+
+_PER_LINE = f"{len(SOURCE_LINES)}f4"
+COLUMNS = (
+    Column("IS_CANDIDATE", "?", "Passes the selection of lens candidates"),
+    Column("P_LENS", "f4", "Score for a source at Z_SOURCE"),
+    Column("Z_SOURCE", "f8", "Best trial redshift behind the galaxy"),
+    Column("Z_LENS", "f8", "Redshift of the foreground galaxy"),
+    Column("P_GALAXY", "f4", "Probability that this is a galaxy at Z_LENS"),
+    Column("SNR_LINES", "f4", "Mean signal-to-noise of the source's covered lines"),
+    Column("N_LINES", "i2", "How many of them reach a signal-to-noise of 3"),
+    Column(
+        "LINE_WAVE", _PER_LINE, "[O II], H gamma, H beta, [O III] 4960, 5008, H alpha", "Angstrom"
+    ),
+    Column("LINE_SNR", _PER_LINE, "Signal-to-noise of the lines of LINE_WAVE"),
+    SNR,
+    FLAGS,
+)
+RESULT = dtype_of(COLUMNS)
+LENS = Decision(
+    "lens", "lenses", "IS_CANDIDATE", "P_LENS", "Z_SOURCE",
+    tie_breaker="SNR_LINES", same_velocity=500.0,
+)  # fmt: skip

@@ -1,0 +1,1 @@
+"""Training a lens finder. `specfind run` imports none of this."""

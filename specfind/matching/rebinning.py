@@ -1,0 +1,109 @@
+"""Rebinning from any wavelength grid to a working grid, which is uniform in velocity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from specfind._ext.resample import rebin
+from specfind.core.constants import SDSS_STEP, SPEED_OF_LIGHT
+from specfind.core.spectra import OPTICAL, Spectra
+
+BIN_STEP = 4 * SDSS_STEP  # in log10 of the wavelength
+BIN_VELOCITY = BIN_STEP * float(np.log(10)) * SPEED_OF_LIGHT  # 276 km/s
+EMPTY_BINS = 16  # after the last pixel, so that kernels can work in whole vectors
+SHARE_STEPS = 64  # rounding shares to this hides float32 jitter in a survey's wavelengths
+
+
+def bin_position(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    """Where a wavelength lies, in bins. Bin k spans k to k + 1, and holds whole SDSS pixels."""
+    return (np.log10(wave) + SDSS_STEP / 2) / step
+
+
+def bin_of(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    return np.floor(bin_position(wave, step)).astype(np.int32)
+
+
+def bin_wave(bins: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    return 10 ** ((np.asarray(bins) + 0.5) * step - SDSS_STEP / 2)
+
+
+def lag_of(z: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    """A redshift as a shift, in bins."""
+    return np.log10(1 + np.asarray(z, np.float64)) / step
+
+
+def redshift_of(lag: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    return 10 ** (np.asarray(lag) * step) - 1
+
+
+def optical_bins(step: float) -> tuple[int, int]:
+    return int(bin_of(OPTICAL[0], step)), int(bin_of(OPTICAL[1], step)) + 1
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Spectra on the working grid, each in units of its own smallest noise."""
+
+    origin: int  # the bin in column 0
+    flux: np.ndarray
+    ivar: np.ndarray
+    noise: np.ndarray  # that unit, in the caller's
+    first: np.ndarray
+    last: np.ndarray
+    used_bins: np.ndarray
+    corrupt_pixels: np.ndarray
+
+    def on_bins(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The flux and ivar of any bins; 0 for those outside the grid."""
+        columns = (bins - self.origin).clip(-1, self.flux.shape[1] - 1)  # the last is always empty
+        return self.flux[:, columns], self.ivar[:, columns]
+
+
+class Rebinner:
+    """The overlaps of one grid's pixels with the bins, worked out once for all its spectra."""
+
+    def __init__(
+        self, wave: np.ndarray, ignored: np.ndarray | None = None, step: float = BIN_STEP
+    ) -> None:
+        low, high = _pixel_edges(bin_position(wave, step))
+        self.origin = max(int(low[0]), optical_bins(step)[0])
+        stop = min(int(high[-1]) + 1, optical_bins(step)[1])
+        bins = np.arange(self.origin, stop + EMPTY_BINS)
+        self.wave = bin_wave(bins, step)
+        sliver = (high - low) / (2 * SHARE_STEPS)
+        starts = np.searchsorted(high - sliver, bins, side="right")
+        counts = np.searchsorted(low + sliver, bins + 1) - starts
+        # A bin's pixels are taken four at a time, which spares the kernel an inner loop.
+        fours = np.where(bins < stop, -(-counts.clip(0) // 4), 0)
+        targets = np.repeat(np.arange(len(bins)), fours)
+        starts = starts[targets] + 4 * (
+            np.arange(len(targets)) - (np.cumsum(fours) - fours)[targets]
+        )
+        self._starts, self._targets = starts.astype(np.int32), targets.astype(np.int32)
+
+        pixels = starts[:, None] + np.arange(4)
+        counted = pixels < len(wave)
+        pixels = np.minimum(pixels, len(wave) - 1)
+        if ignored is not None:
+            counted &= ~ignored[pixels]
+        low, high, left = low[pixels], high[pixels], bins[targets, None]
+        shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
+        self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
+
+    def __call__(self, spectra: Spectra) -> Binned:
+        flux, ivar = np.empty((2, len(spectra), len(self.wave)), np.float32)
+        counts = np.empty((4, len(spectra)), np.int32)
+        noise = np.empty(len(spectra))
+        rebin(
+            spectra.flux, spectra.ivar, spectra.first, spectra.last,
+            self._starts, self._targets, self._shares, flux, ivar, noise, *counts,
+        )  # fmt: skip
+        return Binned(self.origin, flux, ivar, noise, *counts)
+
+
+def _pixel_edges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Halfway to each neighbour, but a pixel beside a gap in the grid does not fill the gap."""
+    steps = np.pad(np.diff(centres), 1, "edge")
+    before, after = steps[:-1], steps[1:]
+    return centres - np.minimum(before, 2 * after) / 2, centres + np.minimum(after, 2 * before) / 2

@@ -1,0 +1,1 @@
+"""Refitting quasars with redrock, and the priors that hold it to their redshifts."""

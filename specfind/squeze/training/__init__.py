@@ -1,0 +1,1 @@
+"""Training a quasar finder. `specfind run` imports none of this."""

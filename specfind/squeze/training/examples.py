@@ -1,0 +1,136 @@
+"""Labelled trial redshifts to train on, from spectra or from saved candidates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from specfind.core.errors import InputError
+from specfind.core.progress import Advance
+from specfind.core.spectra import Spectra
+from specfind.core.tables import names_of
+from specfind.core.threads import CHUNK_ROWS
+from specfind.simulate.augment import Augmenter
+from specfind.simulate.library import Library, mock_library
+from specfind.squeze.model import Finder, gather_inputs
+from specfind.squeze.training.template_fitting import learn_templates
+from specfind.squeze.trials import Recipe
+
+MOCKS = 3000
+TEMPLATE_QUASARS = 8000
+AUGMENT_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Examples:
+    labels: np.ndarray  # per spectrum, with KIND and Z; the rest are per trial
+    rows: np.ndarray
+    z_try: np.ndarray
+    z: np.ndarray
+    features: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        starts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])])
+        return cls(
+            np.concatenate([part.labels[["KIND", "Z"]].astype(_LABEL) for part in parts]),
+            np.concatenate([part.rows + start for part, start in zip(parts, starts, strict=True)]),
+            np.concatenate([part.z_try for part in parts]),
+            np.concatenate([part.z for part in parts]),
+            np.concatenate([part.features for part in parts]),
+        )
+
+    @property
+    def truth(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each trial's kind of object and true redshift."""
+        return self.labels["KIND"][self.rows], self.labels["Z"][self.rows]
+
+
+_LABEL = np.dtype([("KIND", "i4"), ("Z", "f8")])
+
+
+class LabelledSpectra:
+    """Batches of spectra, and a table of KIND, Z and GROUP with a row for each spectrum."""
+
+    def __init__(
+        self, batches: list[Spectra], labels: np.ndarray, recipe: Recipe, seed: int
+    ) -> None:
+        self.labels, self.recipe = labels, recipe
+        self._batches, self._seed = batches, seed
+
+    def finder(self, chosen: np.ndarray, rng: np.random.Generator) -> Finder:
+        """Step 1, with templates learned from the chosen spectra alone."""
+        if self.recipe.paper:
+            return Finder(self.recipe)
+        real = self._real[chosen]
+        count = min(TEMPLATE_QUASARS, 400 + 5 * len(real.kind))
+        return Finder(self.recipe, learn_templates(real, Augmenter(real, self._mocks), count, rng))
+
+    def examples(self, chosen: np.ndarray, finder: Finder, inputs: tuple[str, ...]) -> Examples:
+        parts, start = [], 0
+        for batch in self._batches:
+            rows = np.flatnonzero(chosen[start : start + len(batch)])
+            for at in range(0, len(rows), CHUNK_ROWS):
+                chunk = rows[at : at + CHUNK_ROWS]
+                parts.append(_search(batch[chunk], self.labels[start + chunk], finder, inputs))
+            start += len(batch)
+        return Examples.joined(parts)
+
+    def varied_examples(
+        self,
+        chosen: np.ndarray,
+        finder: Finder,
+        count: int,
+        rng: np.random.Generator,
+        progress: Advance,
+    ) -> list[Examples]:
+        """From `count` new spectra, made from the chosen ones."""
+        augment, parts = Augmenter(self._real[chosen], self._mocks), []
+        for done in range(0, count, AUGMENT_BATCH):
+            spectra, labels = augment(min(AUGMENT_BATCH, count - done), rng)
+            parts.append(_search(spectra, labels, finder, tuple(finder.metric_names)))
+            progress(len(spectra))
+        return parts
+
+    @cached_property
+    def _real(self) -> Library:
+        return Library.of(self._batches, self.labels["KIND"], self.labels["Z"])
+
+    @cached_property
+    def _mocks(self) -> Library:
+        return mock_library(self._real.bins, min(MOCKS, 300 + len(self.labels)), self._seed)
+
+
+class LabelledCandidates:
+    """A CANDIDATES table sorted by `rows`, which says whose trial each row is."""
+
+    def __init__(
+        self, table: np.ndarray, rows: np.ndarray, labels: np.ndarray, finder: Finder
+    ) -> None:
+        self.labels, self.recipe = labels, finder.recipe
+        self._table, self._rows, self._finder = table, rows, finder
+
+    def finder(self, chosen: np.ndarray, rng: np.random.Generator) -> Finder:
+        return self._finder
+
+    def examples(self, chosen: np.ndarray, finder: Finder, inputs: tuple[str, ...]) -> Examples:
+        missing = [name for name in inputs if name not in names_of(self._table)]
+        if missing:
+            raise InputError(f"the candidates lack the column {missing[0]}; is --lines right?")
+        kept = chosen[self._rows] & np.isfinite(self._table["Z_TRY"])
+        table, rows = self._table[kept], (np.cumsum(chosen) - 1)[self._rows[kept]]
+        features = np.column_stack([table[name].astype(np.float32) for name in inputs])
+        z = table["Z_TRY" if self.recipe.paper else "Z_MATCH"]
+        return Examples(self.labels[chosen], rows, table["Z_TRY"], z, features)
+
+
+TrainingSet = LabelledSpectra | LabelledCandidates
+
+
+def _search(
+    spectra: Spectra, labels: np.ndarray, finder: Finder, inputs: tuple[str, ...]
+) -> Examples:
+    trials = finder.on_grid(spectra.wave).find(spectra)
+    features = gather_inputs(inputs, finder.metric_names, trials, spectra.ids)
+    return Examples(labels, trials.rows, trials.z_try, trials.z, features)

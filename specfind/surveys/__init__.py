@@ -1,0 +1,1 @@
+"""A folder for each survey: its reader, its catalogues, its mocks and its pipeline step."""

@@ -1,0 +1,58 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from specfind.cli import main
+from specfind.core.identifiers import identifiers_of
+from specfind.io.products import read_product
+from specfind.report.sought import SOUGHT
+
+
+@pytest.fixture(scope="session")
+def result(plate, tmp_path_factory):
+    """Of both stages, on the mock plate."""
+    path = tmp_path_factory.mktemp("result") / "result.fits"
+    assert main(["run", str(plate[0]), "-o", str(path), "--threads", "1"]) == 0
+    return path
+
+
+@pytest.fixture(scope="session")
+def found(result):
+    """The rows of each kind of candidate, in the page's order."""
+    tables = read_product(result).tables
+    return {
+        it.name: tables[it.table][
+            it.ranked(tables[it.table], np.flatnonzero(tables[it.table][it.selected]))
+        ]
+        for it in SOUGHT
+    }
+
+
+@pytest.fixture
+def grade_file(tmp_path):
+    """Writes one from (row, grade) or (row, grade, other fields)."""
+
+    def write(grader, kind, *opinions):
+        grades = [
+            {"kind": kind, "id": identifiers_of(row), "grade": letter, **dict(*fields)}
+            for row, letter, *fields in opinions
+        ]
+        path = Path(tmp_path, f"{grader}.json")
+        header = {"format": "specfind-grades", "version": 1, "grader": grader}
+        path.write_text(json.dumps({**header, "grades": grades}))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        pytest.skip("the grading page is not tested: no browser (apt-get install chromium)")
+    api = pytest.importorskip("playwright.sync_api", reason="the grading page needs playwright")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable)
