@@ -4,11 +4,12 @@ from libc.math cimport exp, sqrtf
 from libc.string cimport memset
 
 from clones cimport cloned
+from sizes cimport VECTOR
 
 import numpy as np
 
 cdef enum:
-    BLOCK = 16  # bins between the continuum's nodes
+    BLOCK = VECTOR  # bins between the continuum's nodes
     REACH = 7  # nodes on each side that a node's straight line is fitted to
 
 SUMMARY_NAMES = (
@@ -152,7 +153,7 @@ cdef cloned summarise(
 
 
 def flatten(
-    const float[:, ::1] flux,  # in: (rows, bins), with 16 empty bins after every row's last
+    const float[:, ::1] flux,  # in: (rows, bins), with VECTOR empty bins after every row's last
     float[:, ::1] ivar,  # in and out: the error floor is added to the noise
     const int[::1] first,  # in
     const int[::1] last,  # in

@@ -1,4 +1,4 @@
-"""Inverse-variance-weighted rebinning of a batch of spectra."""
+"""Inverse-variance-weighted rebinning of a batch of spectra, less their wild pixels."""
 
 from cython cimport floating
 from libc.float cimport DBL_MAX
@@ -6,15 +6,21 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from clones cimport cloned
+from sizes cimport VECTOR
 
 import numpy as np
+
+include "guard.pxi"
+
+EMPTY_BINS = VECTOR
 
 # In units of the row's best noise; keeps squares of absurd fluxes inside float32.
 cdef double LARGEST_FLUX = 1e12
 
 
-cdef cloned weigh_pixels(
-    const floating* flux, const floating* ivar, Py_ssize_t size, double* pairs, int* corrupt
+cdef cloned load_pixels(
+    const floating* flux, const floating* ivar, Py_ssize_t size, double* values, double* weights,
+    int* corrupt,
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef int count = 0
@@ -24,9 +30,17 @@ cdef cloned weigh_pixels(
         value, weight = flux[i], ivar[i]
         usable = (weight > 0) & (weight <= DBL_MAX) & (fabs(value) <= DBL_MAX)
         count += (weight != 0) & (usable == 0)
-        pairs[2 * i] = weight if usable else 0
-        pairs[2 * i + 1] = weight * value if usable else 0
+        weights[i] = weight if usable else 0
+        values[i] = value if usable else 0
     corrupt[0] = count
+
+
+cdef cloned weigh_pixels(
+    const double* values, const double* weights, Py_ssize_t size, double* pairs
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        pairs[2 * i], pairs[2 * i + 1] = weights[i], weights[i] * values[i]
 
 
 cdef cloned sum_bins(
@@ -78,6 +92,8 @@ def rebin(
     const int[::1] starts,  # in: (fours,), the first of four pixels that reach one bin
     const int[::1] targets,  # in: (fours,), that bin
     const double[:, ::1] shares,  # in: (fours, 4), the fraction of each pixel that lies in it
+    bint guard,  # in: whether to set wild pixels aside
+    const unsigned char[::1] resolved,  # in: (pixels,), see guard.pxi
     float[:, ::1] binned_flux,  # out: (rows, bins), in units of the row's smallest binned noise
     float[:, ::1] binned_ivar,  # out
     double[::1] noise,  # out: that unit
@@ -85,10 +101,14 @@ def rebin(
     int[::1] last_bin,  # out: the last one, or first_bin - 1
     int[::1] used_bins,  # out: how many bins have data
     int[::1] corrupt_pixels,  # out: unmasked pixels that are not finite or have negative ivar
+    int[::1] wild_pixels,  # out: how many were set aside
 ):
     cdef Py_ssize_t row, i, low, high, pixels = flux.shape[1], bins = binned_flux.shape[1]
     cdef double[::1] pairs = np.zeros(2 * (pixels + 4))
     cdef double[::1] sums = np.empty(2 * bins)
+    cdef double[:, ::1] space = np.zeros((2, MARGIN + pixels + PADDING))
+    cdef unsigned char[::1] marks = np.zeros(pixels + 2 * MARGIN, np.uint8)
+    cdef Pixels own = Pixels(&space[0, MARGIN], &space[1, MARGIN], &marks[MARGIN], NULL, 0, 0)
     with nogil:
         for row in range(flux.shape[0]):
             low, high = first[row], last[row] + 1
@@ -96,10 +116,15 @@ def rebin(
                 pairs[i] = 0
             for i in range(2 * high, 2 * pixels):
                 pairs[i] = 0
-            weigh_pixels(
-                &flux[row, 0] + low, &ivar[row, 0] + low, high - low, &pairs[2 * low],
+            own.size, own.resolved = high - low, &resolved[0] + low
+            load_pixels(
+                &flux[row, 0] + low, &ivar[row, 0] + low, own.size, own.flux, own.ivar,
                 &corrupt_pixels[row],
             )
+            memset(own.flux + own.size, 0, PADDING * sizeof(double))
+            memset(own.ivar + own.size, 0, PADDING * sizeof(double))
+            wild_pixels[row] = set_aside_wild(&own) if guard else 0
+            weigh_pixels(own.flux, own.ivar, own.size, &pairs[2 * low])
             memset(&sums[0], 0, 2 * bins * sizeof(double))
             sum_bins(&pairs[0], &starts[0], &targets[0], &shares[0, 0], starts.shape[0], &sums[0])
             store_bins(

@@ -8,12 +8,11 @@ from libc.math cimport NAN, log, sqrt, sqrtf
 from libc.stdlib cimport abs
 
 from clones cimport cloned
+from sizes cimport COMPONENTS, VECTOR
 
 import numpy as np
 
 cdef enum:
-    COMPONENTS = 6
-    VECTOR = 16  # rows end in this many empty bins, so sums can run over whole vectors
     SAME_PEAK = 7  # lags within which two trials say the same thing
     CLIMB_STEPS = 8  # of two lags, that refinement may take
 
@@ -209,18 +208,18 @@ cdef cloned project(
 
 
 cdef double fit(
-    const Row* row, const float* basis, Py_ssize_t stride, double mean, int lag, double* amounts
+    const Row* row, const float* basis, Py_ssize_t stride, double mean, int lag, double* coefficients
 ) noexcept nogil:
     """Twice the log of the evidence for the basis against a bare continuum.
 
-    The amounts have unit Gaussian priors, centred on `mean` for the first and 0 for the rest.
+    The coefficients have unit Gaussian priors, centred on `mean` for the first and 0 for the rest.
     """
     cdef double[COMPONENTS][COMPONENTS] lower
     cdef double[COMPONENTS] pivots, scaled
     cdef double gain = -mean * mean, determinant = 1
     cdef Py_ssize_t i, j, k
-    project(row, basis, stride, lag, &lower[0][0], amounts)
-    amounts[0] += mean
+    project(row, basis, stride, lag, &lower[0][0], coefficients)
+    coefficients[0] += mean
     for i in range(COMPONENTS):  # gram + 1 = L D L'
         lower[i][i] += 1
         for j in range(i):
@@ -229,14 +228,14 @@ cdef double fit(
                 scaled[j] -= scaled[k] * lower[j][k]
             lower[i][j] = scaled[j] * pivots[j]
             lower[i][i] -= scaled[j] * lower[i][j]
-            amounts[i] -= lower[i][j] * amounts[j]
+            coefficients[i] -= lower[i][j] * coefficients[j]
         pivots[i] = 1 / lower[i][i]
         determinant *= lower[i][i]
-        gain += amounts[i] * amounts[i] * pivots[i]
+        gain += coefficients[i] * coefficients[i] * pivots[i]
     for i in range(COMPONENTS - 1, -1, -1):
-        amounts[i] *= pivots[i]
+        coefficients[i] *= pivots[i]
         for j in range(i + 1, COMPONENTS):
-            amounts[i] -= lower[j][i] * amounts[j]
+            coefficients[i] -= lower[j][i] * coefficients[j]
     return gain - log(determinant)
 
 
@@ -246,17 +245,17 @@ def fit_basis(
     const int[::1] lags,  # in: (fits,)
     const float[:, ::1] basis,  # in: (BASIS_SIZE, template bins)
     double mean,  # in: see fit
-    float[:, :] out,  # out: (fits, 1 + BASIS_SIZE), the evidence and the amounts
+    float[:, :] out,  # out: (fits, 1 + BASIS_SIZE), the evidence and the coefficients
 ):
     cdef Py_ssize_t i, k
-    cdef double[COMPONENTS] amounts
+    cdef double[COMPONENTS] coefficients
     cdef Row row
     with nogil:
         for i in range(rows.shape[0]):
             row = batch.row(rows[i])
-            out[i, 0] = fit(&row, &basis[0, 0], basis.shape[1], mean, lags[i], amounts)
+            out[i, 0] = fit(&row, &basis[0, 0], basis.shape[1], mean, lags[i], coefficients)
             for k in range(COMPONENTS):
-                out[i, 1 + k] = amounts[k]
+                out[i, 1 + k] = coefficients[k]
 
 
 def refine_lags(

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from specfind._ext.resample import rebin
+from specfind._ext.resample import EMPTY_BINS, rebin
 from specfind.core.constants import SDSS_STEP, SPEED_OF_LIGHT
+from specfind.core.errors import InputError
 from specfind.core.spectra import OPTICAL, Spectra
 
 BIN_STEP = 4 * SDSS_STEP  # in log10 of the wavelength
 BIN_VELOCITY = BIN_STEP * float(np.log(10)) * SPEED_OF_LIGHT  # 276 km/s
-EMPTY_BINS = 16  # after the last pixel, so that kernels can work in whole vectors
 SHARE_STEPS = 64  # rounding shares to this hides float32 jitter in a survey's wavelengths
+# On wider pixels a galaxy's line can fill just one, and so cannot be told from a cosmic ray.
+WIDEST_RESOLVING_PIXEL = 110.0  # km/s
 
 
 def bin_position(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
@@ -53,6 +55,7 @@ class Binned:
     last: np.ndarray
     used_bins: np.ndarray
     corrupt_pixels: np.ndarray
+    wild_pixels: np.ndarray  # how many the guard set aside
 
     def on_bins(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The flux and ivar of any bins; 0 for those outside the grid."""
@@ -61,12 +64,27 @@ class Binned:
 
 
 class Rebinner:
-    """The overlaps of one grid's pixels with the bins, worked out once for all its spectra."""
+    """The overlaps of one grid's pixels with the bins, worked out once for all its spectra.
+
+    wave: (pixels,), vacuum Angstrom.
+    ignored: (pixels,), true for pixels to leave out of every spectrum.
+    step: the width of a bin, in log10 of the wavelength.
+    guard: set aside unmasked pixels that no source can have made: spikes sharper than a
+        spectrograph can draw, impossibly negative flux with the garbage around it, and weights far
+        above their neighbours'. `triage` then sets WILD_PIXELS.
+    """
 
     def __init__(
-        self, wave: np.ndarray, ignored: np.ndarray | None = None, step: float = BIN_STEP
+        self,
+        wave: np.ndarray,
+        ignored: np.ndarray | None = None,
+        step: float = BIN_STEP,
+        guard: bool = False,
     ) -> None:
         low, high = _pixel_edges(bin_position(wave, step))
+        self._guard = guard
+        pixel_velocity = (high - low) * (step / BIN_STEP * BIN_VELOCITY)
+        self._resolved = (pixel_velocity <= WIDEST_RESOLVING_PIXEL).view(np.uint8)
         self.origin = max(int(low[0]), optical_bins(step)[0])
         stop = min(int(high[-1]) + 1, optical_bins(step)[1])
         bins = np.arange(self.origin, stop + EMPTY_BINS)
@@ -92,12 +110,16 @@ class Rebinner:
         self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
 
     def __call__(self, spectra: Spectra) -> Binned:
+        """Rebin spectra that lie on this grid."""
+        if spectra.flux.shape[1] != len(self._resolved):
+            raise InputError(f"expected {len(self._resolved)} pixels, not {spectra.flux.shape[1]}")
         flux, ivar = np.empty((2, len(spectra), len(self.wave)), np.float32)
-        counts = np.empty((4, len(spectra)), np.int32)
+        counts = np.empty((5, len(spectra)), np.int32)
         noise = np.empty(len(spectra))
         rebin(
             spectra.flux, spectra.ivar, spectra.first, spectra.last,
-            self._starts, self._targets, self._shares, flux, ivar, noise, *counts,
+            self._starts, self._targets, self._shares, self._guard, self._resolved,
+            flux, ivar, noise, *counts,
         )  # fmt: skip
         return Binned(self.origin, flux, ivar, noise, *counts)
 

@@ -8,6 +8,7 @@ from specfind.matching.rebinning import Binned
 
 def triage(flags: np.ndarray, binned: Binned, fewest: int) -> tuple[np.ndarray, np.ndarray]:
     """Like `triage_counts`; it also empties the range of each spectrum that is not searched."""
+    flags = flags | Flag.WILD_PIXELS * (binned.wild_pixels > 0)
     flags, searched = triage_counts(flags, binned.used_bins, fewest, binned.corrupt_pixels)
     binned.last[~searched] = binned.first[~searched] - 1
     return flags, searched

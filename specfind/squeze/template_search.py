@@ -92,7 +92,7 @@ class TemplateSearch:
         self, recipe: Recipe, templates: Templates, wave: np.ndarray, sky_mask: np.ndarray | None
     ) -> None:
         self._recipe, self._templates = recipe, templates
-        self._rebin = Rebinner(wave, sky_pixels(wave, sky_mask))
+        self._rebin = Rebinner(wave, sky_pixels(wave, sky_mask), guard=True)
         sigmas = [sigma / BIN_VELOCITY for sigma in PEAK_SIGMAS]
         self._find_peaks = PeakFinder(sigmas, MIN_PEAK_SIGNIFICANCE, weighted=True)
         self._measure = LineMeter(self._rebin.wave, recipe.lines, weighted=True)
