@@ -8,8 +8,12 @@ INSTALLED := $(VENV)/.installed-$(EXTRAS)
 TRAINING ?= ../shared/data/train
 STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits)
 LABELLED = $(TRAINING) --truth $(wildcard $(TRAINING)/spZbest-*) --group-by SRC_PLATE --overwrite
+# High-redshift quasars, supernovae, cool dwarfs and more galaxies, with a truth.csv.
+UNUSUAL ?= ../shared/wild/train
+ALL_LABELLED = $(TRAINING) $(UNUSUAL) --truth $(wildcard $(TRAINING)/spZbest-*) $(UNUSUAL)/truth.csv \
+	--group-by SRC_PLATE --overwrite
 
-.PHONY: install demo test test-packages test-memory lint bench baseline bench-check squeze-models gasnet-model
+.PHONY: install demo test test-packages test-memory test-vectors lint bench baseline bench-check squeze-models gasnet-model
 
 install: $(INSTALLED)
 
@@ -49,8 +53,18 @@ test-memory: install
 	ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/$(CHECKED)/lib PYTHONSAFEPATH=1 \
 	SPECFIND_CHECKED=1 $(BIN)/pytest -k "$(ONLY)" -m "not other_programs" --ignore tests/report
 
+# `make test` runs the widest vector code that the CPU has. This builds each narrower variant that
+# an x86-64 Linux machine can run, and gives it the kernels' tests and the stored scores.
+test-vectors: install
+	set -e; for target in $$(grep -owm1 -e sse2 -e fma /proc/cpuinfo); do \
+		SPECFIND_VECTORS=$$target $(BIN)/python setup.py -q build --build-base build/$$target \
+			--build-lib build/$$target/lib; \
+		PYTHONPATH=$(CURDIR)/build/$$target/lib PYTHONSAFEPATH=1 $(BIN)/pytest -q tests/ext \
+			tests/matching tests/squeze/test_stored_scores.py tests/test_released_formats.py; \
+	done
+
 squeze-models: install
-	$(BIN)/specfind train squeze $(LABELLED) -o specfind/models/squeze.npz
+	$(BIN)/specfind train squeze $(ALL_LABELLED) -o specfind/models/squeze.npz
 	$(BIN)/specfind train squeze $(LABELLED) --paper --trees 200 -o specfind/models/squeze-paper.npz
 
 gasnet-model:

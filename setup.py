@@ -9,6 +9,9 @@ from setuptools import Extension, setup
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
 CHECKED = bool(os.environ.get("SPECFIND_CHECKED"))  # see `make test-memory`
 SANITIZE = ["-fsanitize=address", "-g", "-O1"] if CHECKED else []
+# One variant of the vector code in place of all, as a target of GCC's; see `make test-vectors`.
+if VECTORS := os.environ.get("SPECFIND_VECTORS"):
+    FLAGS.append(f'-DSPECFIND_VECTORS="{VECTORS}"')
 # Lets sums vectorise. Unlike -ffast-math it keeps NaN and changes nothing outside the module.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
 # The others must round as written: upstream's window edges fall exactly on pixels.
@@ -19,6 +22,7 @@ extensions = [
         f"specfind._ext.{source.stem}",
         [source.as_posix()],
         extra_compile_args=FLAGS + SANITIZE + REORDER_SUMS * (source.stem in MODULES_OF_LONG_SUMS),
+        depends=[path.as_posix() for path in Path("ext").glob("*.px[di]")],
         extra_link_args=SANITIZE,
     )
     for source in sorted(Path("ext").glob("*.pyx"))

@@ -165,10 +165,10 @@ cdef inline bint is_too_sharp(
 
 
 cdef void judge_jump(Pixels* row, Py_ssize_t pixel) noexcept nogil:
-    """Condemn a spike whose edges are both sharper than a spectrograph can draw."""
+    """Condemn a spike whose edges are sharper than a spectrograph can draw."""
     cdef double[2 * MARGIN + 1] near
     cdef const double* flux = row.flux
-    cdef Py_ssize_t i, first = pixel, last = pixel, count
+    cdef Py_ssize_t i, first = pixel, last = pixel, count, edges
     cdef double level, height, doubt, sharpest, top = flux[pixel]
     # Most suspects are the foot of a real line, which soon towers over them.
     if SPIKE_FOOT * (flux[pixel + 1] - flux[pixel - 1]) > top - flux[pixel - 1]:
@@ -187,10 +187,10 @@ cdef void judge_jump(Pixels* row, Py_ssize_t pixel) noexcept nogil:
     height, sharpest = top - level, SHARPEST[min(last - first + 1, 4)]
     doubt = max(1 / sqrt(row.ivar[pixel]), MAD_TO_SIGMA * ranked(near, count, count // 2))
     doubt = max(EDGE_SIGMAS * doubt, EDGE_RINGING * height)
-    if (
-        is_too_sharp(row, first, -1, level, doubt, sharpest)
-        and is_too_sharp(row, last, 1, level, doubt, sharpest)
-    ):
+    edges = is_too_sharp(row, first, -1, level, doubt, sharpest)
+    edges += is_too_sharp(row, last, 1, level, doubt, sharpest)
+    # A narrow line between two pixels has one sharp edge, but a wide one has none.
+    if edges == 2 or edges and last - first >= 3 and row.ivar[first - 1] * row.ivar[last + 1] > 0:
         condemn(row, first, last)
 
 

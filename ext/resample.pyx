@@ -5,7 +5,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from clones cimport cloned
+from clones cimport cloned, prefetch
 from sizes cimport VECTOR
 
 import numpy as np
@@ -45,12 +45,15 @@ cdef cloned weigh_pixels(
 
 cdef cloned sum_bins(
     const double* pairs, const int* starts, const int* targets, const double* shares,
-    Py_ssize_t fours, double* sums,
+    Py_ssize_t fours, double* sums, const char* next_flux, const char* next_ivar, Py_ssize_t span,
 ) noexcept nogil:
-    cdef Py_ssize_t j, k
+    """This loop leaves memory idle, so it also fetches `span` bytes of each of the next rows."""
+    cdef Py_ssize_t j, k, stride = span // max(fours, 1)
     cdef double[2] total
     cdef const double* pixel
     for j in range(fours):
+        prefetch(next_flux + j * stride, 0, 2)
+        prefetch(next_ivar + j * stride, 0, 2)
         pixel = pairs + 2 * starts[j]
         for k in range(2):
             total[k] = sums[2 * targets[j] + k] + (
@@ -126,7 +129,11 @@ def rebin(
             wild_pixels[row] = set_aside_wild(&own) if guard else 0
             weigh_pixels(own.flux, own.ivar, own.size, &pairs[2 * low])
             memset(&sums[0], 0, 2 * bins * sizeof(double))
-            sum_bins(&pairs[0], &starts[0], &targets[0], &shares[0, 0], starts.shape[0], &sums[0])
+            i = min(row + 1, flux.shape[0] - 1)
+            sum_bins(
+                &pairs[0], &starts[0], &targets[0], &shares[0, 0], starts.shape[0], &sums[0],
+                <const char*>&flux[i, 0], <const char*>&ivar[i, 0], pixels * sizeof(floating),
+            )
             store_bins(
                 &sums[0], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &noise[row],
                 &used_bins[row],

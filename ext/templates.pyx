@@ -4,8 +4,9 @@ On a log-wavelength grid a redshift is a shift: at a lag, bin i of a spectrum me
 i + offset - lag of a template. Callers see to it that the templates reach at every allowed lag.
 """
 
-from libc.math cimport NAN, log, sqrt, sqrtf
+from libc.math cimport NAN, fabsf, log, sqrt, sqrtf
 from libc.stdlib cimport abs
+from libc.string cimport memcpy
 
 from clones cimport cloned
 from sizes cimport COMPONENTS, VECTOR
@@ -322,3 +323,6 @@ def measure_bands(
         for i in range(rows.shape[0]):
             row = batch.row(rows[i])
             match_bands(&row, &template[0], lags[i], &edges[0], edges.shape[0] - 1, &out[i, 0])
+
+
+include "shapes.pxi"

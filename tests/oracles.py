@@ -1,7 +1,7 @@
 """Plain NumPy versions of the kernels: slow, short, and written from the definitions."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 
 def rebin(edges, flux, ivar, bins):
@@ -92,9 +92,59 @@ def line_snr(pull, depth, profile):
 
 
 def basis_fit(weighted_excess, weight, basis, mean):
-    """Twice the log evidence, then the amounts."""
+    """Twice the log evidence, then the coefficients."""
     basis = basis.astype(float)
     precision = (basis * weight) @ basis.T + np.eye(len(basis))
     overlap = basis @ weighted_excess + mean * np.eye(len(basis))[0]
-    amounts = np.linalg.solve(precision, overlap)
-    return np.array([overlap @ amounts - mean**2 - np.linalg.slogdet(precision)[1], *amounts])
+    coefficients = np.linalg.solve(precision, overlap)
+    return np.array(
+        [overlap @ coefficients - mean**2 - np.linalg.slogdet(precision)[1], *coefficients]
+    )
+
+
+def split_by_width(excess, weight):
+    """The weighted excess of the broad part, and of the narrow part."""
+    above = excess - median_filter(excess, 7, mode="constant")
+    limit = 1.5 / np.sqrt(weight)
+    return weight * (excess - above + above.clip(-limit, limit)), weight * above
+
+
+def comb_scores(weighted_excess, weight, places, strengths, lags):
+    """Each bin's softened S/N, and the score at each lag of lines that lie at `places` at lag 0."""
+    snr = line_snr(weighted_excess / np.sqrt(weight), np.sqrt(weight), np.array([0.35, 1, 0.35]))
+    snr = np.pad((snr / np.sqrt(1 + np.abs(snr) / 4))[1:-1], 1)
+    at = np.asarray(places) + np.arange(lags)[:, None]
+    inside = (at >= 0) & (at < len(snr))
+    return snr, (snr[at.clip(0, len(snr) - 1)] * inside) @ strengths
+
+
+def residuals(excess, weight, model):
+    """What ext/shapes.pxi calls RESIDUAL_NAMES."""
+
+    def blocks(values):
+        return np.pad(values, (0, -len(values) % 8)).reshape(-1, 8).sum(axis=1)
+
+    def worst_stretch(values):
+        return max(np.convolve(values, np.ones(8))[7:].max(), 0)
+
+    data, left = (blocks(weight * it) / np.sqrt(blocks(weight)) for it in (excess, excess - model))
+    loss, misfit = (8 * (np.sqrt(1 + it**2 / 4) - 1) for it in (data, left))
+    gain = loss - misfit
+    return [
+        *(gain.sum(), gain.sum() - worst_stretch(gain)),
+        *(misfit.mean(), (misfit.sum() - worst_stretch(misfit)) / len(misfit)),
+        *(misfit.sum() / (loss.sum() + 1), max(left.max(), 0), min(left.min(), 0)),
+    ]
+
+
+def profile(excess, weight, centre, edges):
+    """What ext/shapes.pxi calls PROFILE_NAMES, for a line whose windows all have data."""
+    window = np.digitize(np.arange(len(excess)) - centre, edges) - 1
+
+    def contrast(these, those):
+        here, there = (weight * np.isin(window, it) for it in (these, those))
+        height = np.average(excess, weights=here) - np.average(excess, weights=there)
+        return height / np.sqrt(1 / here.sum() + 1 / there.sum()), height
+
+    two_sided = min(contrast([2, 3, 4], [side])[0] for side in (0, 6))
+    return [two_sided, *contrast([2, 4], [0, 6]), contrast([1], [5])[0]]

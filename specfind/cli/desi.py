@@ -84,6 +84,7 @@ def priors(arguments: Arguments) -> None:
     from specfind.pipeline.merge import merged
     from specfind.redrock.priors import (
         TEMPLATE_RANGE,
+        binding_finds,
         binding_function,
         priors_table,
         write_priors,
@@ -95,7 +96,7 @@ def priors(arguments: Arguments) -> None:
     tables = merged(products).tables
     if "SQUEZE" not in tables:
         raise InputError(f"{products[0][0]}: has no SQUEZE table")
-    found = tables["SQUEZE"][tables["SQUEZE"]["IS_QSO"]]
+    found = binding_finds(tables["SQUEZE"])
     if "OBID" in names_of(found) and len(set(found["OBID"].tolist()) - {ABSENT_ID}) > 1:
         raise InputError(
             f"{products[0][0]}: WEAVE's priors go by fibre, so give one block at a time"
@@ -104,7 +105,10 @@ def priors(arguments: Arguments) -> None:
     if function != "tophat" and not arguments.function:
         common.note("writing narrow Gaussians, because redrock 0.21 fails on a top hat")
     table = priors_table(target_ids(found), found, function)
-    if left_out := len(found) - len(table):
-        common.note(f"finds left out, as repeats or below z = {TEMPLATE_RANGE[0]}: {left_out:,}")
+    if left_out := int(tables["SQUEZE"]["IS_QSO"].sum()) - len(table):
+        reach = f"{TEMPLATE_RANGE[0]} < z < {TEMPLATE_RANGE[1]}"
+        common.note(
+            f"finds left out, as repeats, on one doubtful line or outside {reach}: {left_out:,}"
+        )
     write_priors(arguments.output, table, arguments.overwrite)
     common.show([f"Wrote {arguments.output}: {counted(len(table), 'prior')}"])

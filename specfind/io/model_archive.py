@@ -16,7 +16,7 @@ from specfind import __version__
 from specfind.core.errors import ModelError, SpecfindError, first_line
 
 FORMAT = "specfind model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ZIP_MAGIC = b"PK"
 MAX_MODEL_BYTES = 2 << 30
 SHIPPED = Path(__file__).parents[1] / "models"

@@ -1,11 +1,12 @@
 """Binned spectra as their excess over a smooth continuum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from specfind._ext.continuum import SUMMARY_NAMES, flatten
-from specfind._ext.templates import Batch
+from specfind._ext.templates import Batch, split_by_width
 from specfind.core.constants import SDSS_STEP
 from specfind.matching.frame import RestFrame
 from specfind.matching.rebinning import Binned
@@ -13,6 +14,8 @@ from specfind.matching.rebinning import Binned
 
 @dataclass(frozen=True)
 class Flattened:
+    """A batch as (rows, bins) of excess over the continuum, with each row's first and last bin."""
+
     weighted_excess: np.ndarray  # weight x (flux / continuum - 1)
     weight: np.ndarray
     summary: np.ndarray  # (rows, SUMMARY_NAMES)
@@ -25,15 +28,35 @@ class Flattened:
         """As the template kernels take it."""
         return Batch(self.weighted_excess, self.weight, self.first, self.last, self.offset)
 
+    @cached_property
+    def by_width(self) -> np.ndarray:
+        """The weighted excess with narrow features clipped off, then those features alone."""
+        parts = np.zeros((2, *self.weight.shape), np.float32)
+        split_by_width(self.batch, *parts)
+        return parts
+
+    @property
+    def broad(self) -> Batch:
+        """The batch without its narrow lines and spikes."""
+        return Batch(self.by_width[0], self.weight, self.first, self.last, self.offset)
+
+    @property
+    def narrow(self) -> Batch:
+        """The batch's excess over its running median."""
+        return Batch(self.by_width[1], self.weight, self.first, self.last, self.offset)
+
     def pixel_snr(self, frame: RestFrame) -> np.ndarray:
-        """Of the continuum, for a pixel of 69 km/s."""
+        """The signal-to-noise of each continuum, for a pixel of 69 km/s."""
         return (
             self.summary[:, SUMMARY_NAMES.index("CONTINUUM_SN")] * (SDSS_STEP / frame.step) ** 0.5
         )
 
 
 def flattened(binned: Binned, frame: RestFrame) -> Flattened:
-    """Also adds the frame's error floor to `binned.ivar`."""
+    """Divide each spectrum by its smooth continuum, and subtract 1.
+
+    The frame's error floor is also added, in place, to the noise in `binned.ivar`.
+    """
     excess, weight = np.empty((2, *binned.flux.shape), np.float32)
     summary = np.full((len(weight), len(SUMMARY_NAMES)), np.nan, np.float32)
     flatten(

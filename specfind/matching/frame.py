@@ -43,11 +43,12 @@ class RestFrame:
         return np.round(lag_of(z, self.step)).clip(0, self.max_lag).astype(np.int32)
 
     def check(self, name: str, values: np.ndarray, is_basis: bool = True) -> None:
-        """The kernels check nothing, so a model's templates are checked once, here."""
+        """Check a model's template, and make it read-only: the kernels check nothing."""
         shape = (BASIS_SIZE, self.size) if is_basis else (self.size,)
         sound = values.shape == shape and values.dtype == np.float32 and values.flags.c_contiguous
         if not (sound and (np.abs(values) < 1e3).all()):
             raise ModelError(f"its {name} template is damaged")
+        values.flags.writeable = False
 
 
 def fit(batch: Batch, rows: np.ndarray, lags: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from specfind.core.constants import RIGHT_VELOCITY, SPEED_OF_LIGHT
+from specfind.core.flags import Flag
 from specfind.core.tables import make_table
 from specfind.io.products import write_fits
 
@@ -14,6 +15,7 @@ from specfind.io.products import write_fits
 SIGMAS = 10.0
 NARROWEST = 1500.0  # km/s; a few steps of redrock's coarse scan
 TEMPLATE_RANGE = (0.05, 6.99)  # a window that misses its quasar templates stops redrock altogether
+DOUBTFUL = Flag.ONE_LINE | Flag.SKY_LINE | Flag.EDGE
 NO_TARGET = np.iinfo(np.int64).min
 
 
@@ -23,6 +25,14 @@ def binding_function() -> str:
         if version("redrock").startswith("0.21."):
             return "gaussian"
     return "tophat"
+
+
+def binding_finds(result: np.ndarray) -> np.ndarray:
+    """The quasars of a SQUEZE table, less those that rest on one doubtful line.
+
+    Such a line may be another line or none, so redrock is better left free.
+    """
+    return result[result["IS_QSO"] & (result["FLAGS"] & DOUBTFUL == 0)]
 
 
 def priors_table(targets: np.ndarray, found: np.ndarray, function: str = "tophat") -> np.ndarray:

@@ -1,5 +1,7 @@
 """Noise-free mock quasars, stars and galaxies, in arbitrary units of flux per wavelength."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from specfind.core.constants import SPEED_OF_LIGHT
@@ -42,7 +44,22 @@ WEAK_LINE_WAVES = 3000 * np.exp(_haze.exponential(0.35, 500))
 WEAK_LINE_DEPTHS = _haze.exponential(0.1, 500)
 
 
-def quasar(log_wave: np.ndarray, z: float, bal: bool, rng: np.random.Generator) -> np.ndarray:
+class QuasarStyle(NamedTuple):
+    """How a quasar differs from the usual ones."""
+
+    strength: float = 1.0  # a factor on the broad lines' equivalent widths
+    width: float = 1.0  # and on their velocity widths
+    offset: float = 0.0  # km/s, of the broad lines from the narrow ones
+    horns: float = 0.0  # km/s from a broad line's centre to each of a disc's two peaks
+
+
+USUAL = QuasarStyle()
+
+
+def quasar(
+    log_wave: np.ndarray, z: float, bal: bool, rng: np.random.Generator, style: QuasarStyle = USUAL
+) -> np.ndarray:
+    """A power law with lines, its host and the forest, on an even grid of ln(Angstrom)."""
     log_rest = log_wave - np.log1p(z)
     rest = np.exp(log_rest)
     slope = rng.normal(-1.5, 0.45) + bal * rng.exponential(0.6)
@@ -56,16 +73,26 @@ def quasar(log_wave: np.ndarray, z: float, bal: bool, rng: np.random.Generator) 
     centres = waves * (1 - blueshifts * rng.normal(400, 300) / strength / SPEED_OF_LIGHT)
     sigmas = spreads * rng.lognormal(np.log(1300), 0.3) * rng.lognormal(0, 0.12, len(waves))
     core = rng.uniform(0.25, 0.6)
-    lines = _emission(log_rest, centres, 0.75 * sigmas, core * widths)
-    lines += _emission(log_rest, centres, 2.4 * sigmas, (1 - core) * widths)
+    widths, sigmas = widths * style.strength, sigmas * style.width
+    centres = centres * (1 + style.offset / SPEED_OF_LIGHT)
+    if style.horns:
+        blue_share = rng.uniform(0.3, 0.75)
+        lines = np.zeros(len(log_wave))
+        for side, share in ((-1, blue_share), (1, 1 - blue_share)):
+            horn = centres * (1 + side * style.horns / SPEED_OF_LIGHT)
+            lines += emission(log_rest, horn, 0.75 * sigmas, share * core * widths)
+    else:
+        lines = emission(log_rest, centres, 0.75 * sigmas, core * widths)
+    lines += emission(log_rest, centres, 2.4 * sigmas, (1 - core) * widths)
     lines += _narrow_lines(log_rest, 1, rng.lognormal(3, 0.8), rng.uniform(140, 320), rng)
     flux = continuum * (1 + lines)
     if z < 0.9:
-        flux += 0.45 * rng.exponential(0.9 - z) * _starlight(log_rest, rng.uniform(0, 0.4), rng)
+        flux += 0.45 * rng.exponential(0.9 - z) * starlight(log_rest, rng.uniform(0, 0.4), rng)
     return flux * forest(log_wave, z, -1.0, rng) * (troughs(log_wave, z, rng) if bal else 1)
 
 
 def star(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.ndarray:
+    """A white dwarf, or a star of 3,000 to 12,000 K, on an even grid of ln(Angstrom)."""
     log_rest = log_wave - np.log1p(z)
     if rng.random() < 0.15:  # a white dwarf
         temperature = rng.uniform(8000, 40_000)
@@ -73,22 +100,23 @@ def star(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.ndarray
         sigmas = np.full(6, rng.uniform(900, 2200))
         depth = gaussians(log_rest, BALMER_LINES[:6], sigmas, 0.6 * depths)
         depth += gaussians(log_rest, BALMER_LINES[:6], sigmas / 4, 0.6 * depths)
-        return _black_body(np.exp(log_rest), temperature) * np.exp(-depth)
-    return _photosphere(log_rest, np.exp(rng.uniform(8, 9.4)), rng.uniform(0.25, 1.2), 50)
+        return black_body(np.exp(log_rest), temperature) * np.exp(-depth)
+    return photosphere(log_rest, np.exp(rng.uniform(8, 9.4)), rng.uniform(0.25, 1.2), 50)
 
 
 def galaxy(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.ndarray:
+    """Old and young stars with narrow lines, on an even grid of ln(Angstrom)."""
     log_rest = log_wave - np.log1p(z)
     young = rng.uniform(0.05, 0.7) if rng.random() < 0.6 else rng.uniform(0, 0.03)
     width = 110 * young * rng.lognormal(0, 0.7)
     lines = _narrow_lines(log_rest, 2, width, rng.uniform(60, 160), rng)
-    return _starlight(log_rest, young, rng) * (1 + lines)
+    return starlight(log_rest, young, rng) * (1 + lines)
 
 
-def _emission(
+def emission(
     log_rest: np.ndarray, centres: np.ndarray, sigmas: np.ndarray, widths: np.ndarray
 ) -> np.ndarray:
-    """Lines of the given equivalent widths, against a continuum of 1."""
+    """Gaussian lines on a continuum of 1: centres and widths in Angstrom, sigmas in km/s."""
     heights = widths / (np.sqrt(2 * np.pi) * centres * sigmas / SPEED_OF_LIGHT)
     return gaussians(log_rest, np.ascontiguousarray(centres), sigmas, heights)
 
@@ -99,18 +127,19 @@ def _narrow_lines(
     waves = NARROW_LINES[:, 0]
     widths = width * NARROW_LINES[:, column] * rng.lognormal(0, 0.3, len(waves))
     widths[(waves > 4900) & (waves < 5100)] *= rng.lognormal(0, 0.6)
-    return _emission(log_rest, waves, np.full(len(waves), sigma), widths)
+    return emission(log_rest, waves, np.full(len(waves), sigma), widths)
 
 
-def _black_body(wave: np.ndarray, temperature: float) -> np.ndarray:
-    """1 at 5500 Angstrom."""
+def black_body(wave: np.ndarray, temperature: float) -> np.ndarray:
+    """The Planck function per wavelength, scaled to 1 at 5500 Angstrom."""
     scale = 1.4388e8 / temperature
     return (5500 / wave) ** 5 * np.expm1(scale / 5500) / np.expm1(scale / wave)
 
 
-def _photosphere(
+def photosphere(
     log_rest: np.ndarray, temperature: float, metals: float, dispersion: float
 ) -> np.ndarray:
+    """A star's light: `metals` is 1 for a K star's lines, and `dispersion` blurs them, in km/s."""
     rest = np.exp(log_rest)
     hydrogen = np.exp(-0.5 * (np.log(temperature / 9000) / 0.3) ** 2)
     metals *= 1 / (1 + (temperature / 6200) ** 7)
@@ -128,13 +157,14 @@ def _photosphere(
             past = (rest - head).clip(0)
             band = np.exp(-past / 190) * -np.expm1(-past / 20)
             depth += band_depth * (4100 - temperature) / 650 * band
-    return _black_body(rest, temperature) * np.exp(-depth)
+    return black_body(rest, temperature) * np.exp(-depth)
 
 
-def _starlight(log_rest: np.ndarray, young: float, rng: np.random.Generator) -> np.ndarray:
+def starlight(log_rest: np.ndarray, young: float, rng: np.random.Generator) -> np.ndarray:
+    """A dusty galaxy's stars, of which the share `young` of the light at 5500 A is hot."""
     dispersion = rng.uniform(80, 280)
-    old = _photosphere(log_rest, rng.uniform(4300, 5200), rng.uniform(0.6, 1.1), dispersion)
-    hot = _photosphere(log_rest, rng.uniform(9000, 16_000), 0.5, dispersion)
+    old = photosphere(log_rest, rng.uniform(4300, 5200), rng.uniform(0.6, 1.1), dispersion)
+    hot = photosphere(log_rest, rng.uniform(9000, 16_000), 0.5, dispersion)
     return ((1 - young) * old + young * hot) * np.exp(
         -rng.uniform(0, 0.6) * 5500 / np.exp(log_rest)
     )

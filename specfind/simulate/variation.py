@@ -9,6 +9,7 @@ from numba import njit
 from specfind.simulate.profiles import forest, gaussians, troughs
 
 JOIN_BINS = 120  # over which a filler is matched to the spectrum that it continues
+SMOOTH_REACH = 70  # bins
 
 
 @njit(cache=True, nogil=True)
@@ -54,7 +55,8 @@ def extend(
 
 
 @njit(cache=True, nogil=True)
-def _dim(flux: np.ndarray, variance: np.ndarray, factor: np.ndarray) -> None:
+def dim(flux: np.ndarray, variance: np.ndarray, factor: np.ndarray) -> None:
+    """Multiply a spectrum and its noise by a factor for each bin."""
     flux *= factor
     variance *= np.maximum(factor, 1e-6) ** 2
 
@@ -68,8 +70,60 @@ def thicken_forest(
     z_before: float,
     rng: np.random.Generator,
 ) -> None:
+    """Add the forest that a quasar gains in moving from `z_before` to `z`."""
     if z > z_before and z > 2:
-        _dim(flux, variance, forest(log_wave, z, z_before, rng))
+        dim(flux, variance, forest(log_wave, z, z_before, rng))
+
+
+@njit(cache=True, nogil=True)
+def add_light(
+    flux: np.ndarray,
+    variance: np.ndarray,
+    other_flux: np.ndarray,
+    other_variance: np.ndarray,
+    ratio: float,
+) -> None:
+    """Add another spectrum, scaled to `ratio` times this one's mean, if they overlap enough."""
+    both = variance + other_variance
+    mine, theirs = _mean(flux, both), _mean(other_flux, both)
+    if (both < np.inf).sum() > 0.7 * (variance < np.inf).sum() and mine > 0 and theirs > 0:
+        flux += other_flux * (ratio * mine / theirs)
+        variance += other_variance * (ratio * mine / theirs) ** 2
+
+
+@njit(cache=True, nogil=True)
+def smoothed(flux: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """A running mean that is wider than any emission line."""
+    weight = np.minimum(1 / variance, 1 / typical(variance))
+    fluxes, weights = np.cumsum(flux * weight), np.cumsum(weight)
+    smooth = np.empty(len(flux))
+    for i in range(len(flux)):
+        low, high = max(i - SMOOTH_REACH, 0), min(i + SMOOTH_REACH, len(flux) - 1)
+        smooth[i] = (fluxes[high] - fluxes[low]) / max(weights[high] - weights[low], 1e-30)
+    return smooth
+
+
+@njit(cache=True, nogil=True)
+def veil(flux: np.ndarray, variance: np.ndarray, share: float) -> None:
+    """Weaken every line by that share."""
+    flux += share * (smoothed(flux, variance) - flux)
+    variance *= (1 - share) ** 2
+
+
+@njit(cache=True, nogil=True)
+def _colouring(log_wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    x = log_wave - np.log(6000)
+    reddening = rng.exponential(1.0) if rng.random() < 0.2 else 0.0
+    return np.exp(rng.normal(0, 0.4) * x + rng.normal(0, 0.4) * x * x - reddening * np.exp(-x))
+
+
+@njit(cache=True, nogil=True)
+def tilt(
+    flux: np.ndarray, variance: np.ndarray, log_wave: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Change a spectrum's slope and curvature, and sometimes redden it."""
+    factor = _colouring(log_wave, rng)
+    dim(flux, variance, factor / factor.mean())
 
 
 @njit(cache=True, nogil=True)
@@ -82,20 +136,11 @@ def vary_source(
 ) -> None:
     """Weaken the lines, redden, and with `bal_z` above 0 add troughs at that redshift."""
     if rng.random() < 0.3:
-        weight = np.minimum(1 / variance, 1 / typical(variance))
-        fluxes, weights = np.cumsum(flux * weight), np.cumsum(weight)
-        veil = rng.uniform(0, 0.55)
-        for i in range(len(flux)):
-            low, high = max(i - 70, 0), min(i + 70, len(flux) - 1)
-            smooth = (fluxes[high] - fluxes[low]) / max(weights[high] - weights[low], 1e-30)
-            flux[i] += veil * (smooth - flux[i])
-        variance *= (1 - veil) ** 2
-    x = log_wave - np.log(6000)
-    reddening = rng.exponential(1.0) if rng.random() < 0.2 else 0.0
-    factor = np.exp(rng.normal(0, 0.4) * x + rng.normal(0, 0.4) * x * x - reddening * np.exp(-x))
+        veil(flux, variance, rng.uniform(0, 0.55))
+    factor = _colouring(log_wave, rng)
     if bal_z > 0:
         factor *= troughs(log_wave, bal_z, rng)
-    _dim(flux, variance, factor / factor.mean())
+    dim(flux, variance, factor / factor.mean())
 
 
 @njit(cache=True, nogil=True)
@@ -133,7 +178,7 @@ def spoil(
     if rng.random() < 0.2:  # ripples in the calibration
         centres = np.exp(rng.uniform(log_wave[0], log_wave[-1], 6))
         ripples = gaussians(log_wave, centres, rng.uniform(2e3, 12e3, 6), rng.normal(0, 0.05, 6))
-        _dim(flux, variance, 1 + ripples)
+        dim(flux, variance, 1 + ripples)
     if rng.random() < 0.2:  # a step where two arms meet
         flux[rng.integers(size // 3, 3 * size // 4) :] *= rng.lognormal(0, 0.1)
     if rng.random() < 0.15:  # too much or too little sky taken off, most of all in the blue

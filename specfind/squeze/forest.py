@@ -55,6 +55,8 @@ class Forest:
             and np.isfinite(values).all()
         ):
             raise ModelError("its trees are damaged")
+        for array in (nodes, roots, depths, values):
+            array.flags.writeable = False
         object.__setattr__(self, "_inputs", int(nodes["feature"].max()) + 1)
 
     @property
@@ -62,8 +64,14 @@ class Forest:
         """How many features a row must have."""
         return self.__dict__["_inputs"]
 
+    @property
+    def used(self) -> list[int]:
+        """The features that its trees split on."""
+        return np.flatnonzero(np.bincount(self.nodes["feature"][self.nodes["jump"] > 0])).tolist()
+
     @classmethod
     def from_trees(cls, trees: Iterable[Tree]) -> "Forest":
+        """Lay trees out for the kernel."""
         nodes, values, depths = zip(*map(_breadth_first, trees), strict=True)
         roots = np.cumsum([0, *map(len, nodes[:-1])], dtype=np.int32)
         return cls(np.concatenate(nodes), roots, np.array(depths, np.int32), np.concatenate(values))
@@ -71,7 +79,7 @@ class Forest:
     def __call__(self, features: np.ndarray, hopeless: float | None = None) -> np.ndarray:
         """The sum over the trees, (rows, outputs).
 
-        A row whose sum is below `hopeless` after the first few trees is spared the rest.
+        A row whose sum is below `hopeless` after the first few trees skips the rest.
         """
         if features.shape[1] < self.inputs:
             raise ModelError(f"its trees need {self.inputs} inputs, not {features.shape[1]}")

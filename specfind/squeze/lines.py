@@ -50,8 +50,8 @@ PAPER_LINES = (
 )
 PAPER_TRIAL_LINES = ("lya", "civ", "ciii", "mgii", "hb", "ha")
 
-# Troughs mark BALs, wings and cores tell broad lines from narrow ones, the forest marks Lyman
-# alpha, and Ca II and the break give away a galaxy.
+# Troughs mark BALs, wings and cores tell broad lines from narrow ones, the forest and the
+# breaks mark Lyman alpha, and Ca II and the break give away a galaxy.
 DEFAULT_LINES = (
     *PAPER_LINES,
     Line("trough_1", 1549.06, (1524, 1542, 1425, 1455, 1690, 1730)),
@@ -68,6 +68,9 @@ DEFAULT_LINES = (
     Line("ha_blue", 6564.61, (6505, 6538, 6400, 6470, 6660, 6705)),
     Line("ha_red", 6564.61, (6600, 6635, 6400, 6470, 6660, 6705)),
     Line("ha_core", 6564.61, (6557, 6572, 6520, 6542, 6597, 6615)),
+    Line("lya_break", 1215.67, (1175, 1205, 1220, 1240, 1240, 1262)),
+    Line("lyb_forest", 980.0, (940, 1010, 1220, 1270, 1270, 1330)),
+    Line("lyman_limit", 880.0, (850, 905, 1220, 1270, 1270, 1330)),
 )
 DEFAULT_TRIAL_LINES = (*PAPER_TRIAL_LINES, "oiii")
 

@@ -27,12 +27,23 @@ class Finder:
     def __post_init__(self) -> None:
         if self.recipe.paper != (self.templates is None):
             raise ModelError("its templates do not fit its settings")
+        if self.templates is not None:
+            self.templates.check(self.recipe.version)
 
     @cached_property
     def metric_names(self) -> list[str]:
+        """The names of the metrics that its search gives each trial."""
         return (PaperSearch if self.recipe.paper else TemplateSearch).metric_names(self.recipe)
 
+    @cached_property
+    def first_metric_names(self) -> list[str]:
+        """The metrics that a screen may read: those that are measured before the others."""
+        if self.recipe.paper:
+            return self.metric_names
+        return TemplateSearch.first_metric_names(self.recipe)
+
     def on_grid(self, wave: np.ndarray, sky_mask: np.ndarray | None = None) -> Search:
+        """The search for spectra on `wave`, less the wavelengths of `sky_mask`; in Angstrom."""
         if self.templates is None:
             return PaperSearch(self.recipe, wave, sky_mask)
         return TemplateSearch(self.recipe, self.templates, wave, sky_mask)
@@ -40,6 +51,8 @@ class Finder:
 
 @dataclass(frozen=True)
 class Model:
+    """A search, the classifier of its trials, and the PROB above which a find is a quasar."""
+
     finder: Finder
     classifier: Classifier
     threshold: float
@@ -49,6 +62,9 @@ class Model:
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 1:
             raise ModelError(f"its threshold, {self.threshold}, is not from 0 to 1")
+        screen, inputs = self.classifier.screen, self.classifier.inputs
+        if screen and not {inputs[at] for at in screen.used} <= {*self.finder.first_metric_names}:
+            raise ModelError("its screen reads metrics that are not yet measured")
 
     @cached_property
     def catalogue_columns(self) -> list[str]:

@@ -27,11 +27,12 @@ STAGE = "squeze"
 
 
 def shipped_model(paper: bool) -> Path:
+    """The path of the default model, or of the one for `--paper`."""
     return SHIPPED / ("squeze-paper.npz" if paper else "squeze.npz")
 
 
 def load_model(path: Path) -> Model:
-    """One of ours, or one of upstream's with its .ini beside it."""
+    """Read a model: one of ours, or one of upstream's with its .ini beside it."""
     with naming(path):
         content = read_model_file(path)
         if content.startswith(ZIP_MAGIC):
@@ -44,6 +45,7 @@ def load_model(path: Path) -> Model:
 
 
 def model_bytes(model: Model) -> bytes:
+    """The content of a model's file."""
     classifier = model.classifier
     settings = {
         "inputs": classifier.inputs,
@@ -53,7 +55,9 @@ def model_bytes(model: Model) -> bytes:
         "card": model.card,
     }
     parts = {f"forest{index}": forest for index, forest in enumerate(classifier.forests)}
-    return _packed(model.finder, settings, {**parts, "bal": classifier.bal})
+    return _packed(
+        model.finder, settings, {**parts, "bal": classifier.bal, "screen": classifier.screen}
+    )
 
 
 def finder_bytes(finder: Finder) -> bytes:
@@ -62,6 +66,7 @@ def finder_bytes(finder: Finder) -> bytes:
 
 
 def finder_from_bytes(content: bytes, path: Path) -> Finder:
+    """Undo `finder_bytes`; errors name `path`."""
     with naming(path):
         return _finder_from(*unpacked(STAGE, content))
 
@@ -75,6 +80,7 @@ def _finder_from(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fin
     recipe = settings["recipe"]
     lines = tuple(Line(it["name"], it["wave"], tuple(it["windows"])) for it in recipe["lines"])
     recipe |= {"lines": lines, "trial_lines": tuple(recipe["trial_lines"])}
+    recipe.setdefault("version", 1)
     return Finder(Recipe(**recipe), part_of(Templates, "templates", arrays))
 
 
@@ -87,6 +93,7 @@ def _model_from(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mode
         part_of(Forest, "bal", arrays),
         calibration and (float(calibration[0]), float(calibration[1])),
         exclusive=not settings["recipe"]["paper"],
+        screen=part_of(Forest, "screen", arrays),
     )
     return Model(
         _finder_from(settings, arrays), classifier, settings["threshold"], settings["card"]

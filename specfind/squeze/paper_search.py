@@ -4,7 +4,7 @@ import numpy as np
 
 from specfind.core.constants import SDSS_STEP
 from specfind.core.flags import Flag
-from specfind.core.spectra import Spectra
+from specfind.core.spectra import Bands, Spectra
 from specfind.matching.sky_mask import sky_pixels
 from specfind.matching.triage import triage_counts
 from specfind.squeze.lines import metric_names
@@ -29,9 +29,11 @@ class PaperSearch:
 
     @staticmethod
     def metric_names(recipe: Recipe) -> list[str]:
+        """The names of the columns of `Trials.metrics`."""
         return [*metric_names(recipe.lines), "PEAK_SIGNIFICANCE"]
 
-    def find(self, spectra: Spectra) -> Trials:
+    def find(self, spectra: Spectra, complete: bool = True) -> Trials:
+        """Find each spectrum's trial redshifts, and measure them, always completely."""
         flux, ivar, flags, searched = self._cleaned(spectra)
         first, last = spectra.first, np.where(searched, spectra.last, spectra.first - 1)
         most_peaks = int(len(self._wave) / self._recipe.paper_width) + 1
@@ -46,14 +48,19 @@ class PaperSearch:
         metrics = np.empty((len(rows), len(self.metric_names(self._recipe))), np.float32)
         self._measure(flux, ivar, first, last, rows, z_try, metrics)
         metrics[:, -1] = significances[rows, 0, ranks]
-        return Trials(flags, self._snr(flux, ivar, searched), rows, z_try, z_try, lines, metrics)
+        snr, completed = self._snr(flux, ivar, searched), np.ones(len(rows), bool)
+        return Trials(flags, snr, rows, z_try, z_try, lines, metrics, completed)
+
+    def complete(self, trials: Trials, chosen: np.ndarray | slice) -> None:
+        """Nothing is left to measure."""
 
     def refine(self, trials: Trials, chosen: np.ndarray) -> Refined:
         """The paper stops at the trial redshift."""
         unknown = np.full(len(chosen), np.nan)
         return Refined(trials.z[chosen], unknown, np.full(len(chosen), Flag.UNREFINED))
 
-    def cautions(self, trials: Trials, chosen: np.ndarray) -> np.ndarray:
+    def cautions(self, trials: Trials, chosen: np.ndarray, joins: Bands) -> np.ndarray:
+        """The paper has none."""
         return np.zeros(len(chosen), np.int32)
 
     def _snr(self, flux: np.ndarray, ivar: np.ndarray, searched: np.ndarray) -> np.ndarray:

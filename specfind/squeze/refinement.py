@@ -1,25 +1,99 @@
 """From a trial redshift to a precise one, with its error."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from specfind._ext.templates import Batch, refine_lags
-from specfind.matching.rebinning import BIN_VELOCITY, redshift_of
-from specfind.squeze.templates import FRAME
+from specfind._ext.templates import NARROW_NAMES, RESIDUAL_NAMES, Batch, refine_lags
+from specfind.core.flags import Flag
+from specfind.matching.frame import RestFrame
+from specfind.matching.rebinning import BIN_VELOCITY, bin_position, lag_of, redshift_of
+from specfind.squeze.features import NARROW_LINES, Groups
+from specfind.squeze.templates import Templates
+from specfind.squeze.trials import Refined
+
+COMB_SIGMA = 0.8  # bins
+# Narrow lines are seen if a comb of them scores this much, with this much from all but the best.
+NARROW_SCORE, NARROW_SUPPORT = 7.0, 2.5
+NARROW_ERROR_TERMS = (2.0, 80.0)  # times the noise; km/s, by which [O III] moves against the stars
+WEAKEST_LINES = 0.5  # the first coefficient, which is 2.5 for the mean quasar
 
 
-def refine(
-    batch: Batch, rows: np.ndarray, lags: np.ndarray, composite: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The redshift of the best match near each lag, its error from noise in km/s, and its S/N.
+class Match(NamedTuple):
+    """The best match of a template near each of some lags."""
 
-    One fixed template does better here than a basis, whose freedom can mimic a shift.
-    """
+    lags: np.ndarray  # fractional
+    noise_error: np.ndarray  # km/s; NaN where no maximum is near
+    snr: np.ndarray
+    moved: np.ndarray  # km/s from the starting lag
+
+
+def best_match(
+    batch: Batch, rows: np.ndarray, lags: np.ndarray, template: np.ndarray, frame: RestFrame
+) -> Match:
+    """Climb from each of `lags` to the top of the template's match with the spectrum in `rows`."""
     best, errors, snr = np.empty((3, len(rows)))
-    refine_lags(batch, rows, lags, composite, FRAME.max_lag, best, errors, snr)
-    return redshift_of(best), errors * BIN_VELOCITY, snr
+    refine_lags(batch, rows, lags, template, frame.max_lag, best, errors, snr)
+    return Match(best, errors * BIN_VELOCITY, snr, (best - lags) * BIN_VELOCITY)
 
 
-def velocity_error(terms: np.ndarray, noise_error: np.ndarray, snr: np.ndarray) -> np.ndarray:
-    """In km/s: the noise, and a share of the lines' width, by which they move in real quasars."""
-    line_width = noise_error * snr
-    return np.hypot(terms[0] * noise_error, terms[1] * line_width)
+def error_parts(match: Match, group: Groups) -> np.ndarray:
+    """What a redshift's error is made of, (trials, parts). Times the terms, they add in quadrature.
+
+    They are the noise, and the lines' width, by a share of which real lines move. From version 2:
+    how far two templates disagree, how weak the lines are, and how much of them is left unfitted.
+    """
+    width = match.noise_error * match.snr
+    parts = [match.noise_error, width]
+    if "residuals" in group:
+        strength = group["quasar"][:, 1].clip(WEAKEST_LINES)
+        misfit = group["residuals"][:, RESIDUAL_NAMES.index("MISFIT_SHARE")].clip(0)
+        parts += [match.moved, BIN_VELOCITY / strength, width * np.sqrt(misfit)]
+    return np.column_stack(parts)
+
+
+def velocity_error(terms: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The error in km/s for each row of `error_parts`."""
+    return np.sqrt(np.square(parts * terms).sum(axis=1))
+
+
+class Refiner:
+    """Measures redshifts with one model's templates. None falls below `min_redshift`."""
+
+    def __init__(self, templates: Templates, frame: RestFrame, min_redshift: float) -> None:
+        self._templates, self._frame = templates, frame
+        self._min_lag = float(lag_of(min_redshift)) if min_redshift else -np.inf
+        self._comb = np.zeros(frame.size, np.float32)
+        for _, wave, weight in NARROW_LINES:
+            centre = bin_position(wave) - 0.5 - frame.origin
+            near = int(centre) + np.arange(-4, 6)
+            self._comb[near] += weight**2 * np.exp(-0.5 * ((near - centre) / COMB_SIGMA) ** 2)
+
+    def by_broad_lines(
+        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups
+    ) -> Refined:
+        """Match the composite, which does better than a basis, whose freedom can mimic a shift."""
+        match = best_match(batch, rows, lags, self._templates.composite, self._frame)
+        too_near = match.lags < self._min_lag
+        error = velocity_error(self._templates.error_terms, error_parts(match, group))
+        error[too_near] = np.nan
+        z = redshift_of(np.where(too_near, lags, match.lags))
+        return Refined(z, error, Flag.UNREFINED * np.isnan(error))
+
+    def by_narrow_lines(
+        self, narrow: Batch, rows: np.ndarray, lags: np.ndarray, comb: np.ndarray, broad: Refined
+    ) -> Refined:
+        """Replace the `broad` answers where the `comb` metrics show narrow lines near the trial."""
+        score, support, offset = (
+            comb[:, NARROW_NAMES.index(f"NARROW_{name}")] for name in ("SCORE", "SUPPORT", "OFFSET")
+        )
+        seen = np.flatnonzero((score >= NARROW_SCORE) & (support >= NARROW_SUPPORT))
+        start = lags[seen] + offset[seen].astype(np.int32)
+        match = best_match(narrow, rows[seen], start, self._comb, self._frame)
+        sound = np.isfinite(match.noise_error) & (match.lags >= self._min_lag)
+        z, error, flags = (values.copy() for values in broad)
+        z[seen[sound]], flags[seen[sound]] = redshift_of(match.lags[sound]), 0
+        error[seen[sound]] = np.hypot(
+            NARROW_ERROR_TERMS[0] * match.noise_error[sound], NARROW_ERROR_TERMS[1]
+        )
+        return Refined(z, error, flags)

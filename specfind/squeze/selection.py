@@ -5,6 +5,7 @@ import numpy as np
 from specfind.core.columns import dtype_of
 from specfind.core.constants import RIGHT_VELOCITY, SPEED_OF_LIGHT
 from specfind.core.flags import NOT_SEARCHED, Flag
+from specfind.core.readers import arm_joins
 from specfind.core.spectra import Spectra
 from specfind.core.tables import blank_table
 from specfind.squeze.columns import ALTERNATIVES, model_columns
@@ -13,14 +14,25 @@ from specfind.squeze.trials import Trials
 
 
 def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -> np.ndarray:
+    """Search the spectra and judge their trials. Returns the SQUEZE table, a row for each."""
     classifier = model.classifier
-    trials = search.find(spectra)
-    features = gather_inputs(classifier.inputs, model.finder.metric_names, trials, spectra.ids)
-    votes = classifier.votes(features, trials.z_try)
+    trials = search.find(spectra, complete=classifier.screen is None)
+
+    def inputs(chosen: np.ndarray | slice) -> np.ndarray:
+        names = model.finder.metric_names
+        return gather_inputs(classifier.inputs, names, trials, spectra.ids)[chosen]
+
+    def completed(chosen: np.ndarray) -> np.ndarray:
+        search.complete(trials, chosen)
+        return inputs(chosen)
+
+    votes = classifier.votes(inputs(slice(None)), trials.z_try, completed)
     probabilities = classifier.probabilities(votes, trials.rows)
     ranked = best_distinct(trials.rows, trials.z, probabilities, len(spectra), 1 + ALTERNATIVES)
     found = ranked[:, 0] >= 0
     best = ranked[found, 0]
+    if classifier.screen:  # a spectrum's best trial is described even if the screen stopped it
+        search.complete(trials, best[~trials.completed[best]])
     z, error, refinement_flags = search.refine(trials, best)
 
     result = blank_table(len(spectra), dtype_of(model_columns(model.finder.recipe)))
@@ -31,13 +43,14 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     result["Z_TRY"][found] = trials.z_try[best]
     result["ASSUMED_LINE"] = "none"
     result["ASSUMED_LINE"][found] = np.array(model.finder.recipe.trial_lines)[trials.lines[best]]
-    result["PROB_BAL"][found] = classifier.bal_probabilities(features[best], votes[best])
+    result["PROB_BAL"][found] = classifier.bal_probabilities(inputs(best), votes[best])
     result["Z_ALT"] = np.append(trials.z, np.nan)[ranked[:, 1:]]
     result["PROB_ALT"] = np.append(probabilities, np.nan)[ranked[:, 1:]]
     result["SNR"] = trials.snr
     result["FLAGS"] = flags_of(trials)
     result["FLAGS"][found] |= refinement_flags
-    result["FLAGS"][result["IS_QSO"]] |= search.cautions(trials, ranked[result["IS_QSO"], 0])
+    finds = result["IS_QSO"]
+    result["FLAGS"][finds] |= search.cautions(trials, ranked[finds, 0], arm_joins(spectra))
     for name in model.catalogue_columns:
         result["FLAGS"] |= Flag.NO_CATALOGUE * np.isnan(spectra.ids[name])
     result["PROB"][result["FLAGS"] & Flag.NO_CANDIDATE != 0] = 0
@@ -45,6 +58,7 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
 
 
 def flags_of(trials: Trials) -> np.ndarray:
+    """Each spectrum's flags, with NO_CANDIDATE if it was searched and has no trial."""
     empty = np.bincount(trials.rows, minlength=len(trials.flags)) == 0
     return trials.flags | Flag.NO_CANDIDATE * (empty & (trials.flags & NOT_SEARCHED == 0))
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from specfind.core.errors import ConfigError
 from specfind.squeze.lines import MAX_LINES, Line
+from specfind.squeze.templates import FRAMES
+
+MIN_REDSHIFT = 0.005  # nearer than this, broad lines are a star's or a supernova's
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Recipe:
     trial_lines: tuple[str, ...]
     paper_width: float = 70.0  # pixels
     paper_significance: float = 6.0
+    version: int = max(FRAMES)  # of the default search; models of format 1 have version 1
 
     def __post_init__(self) -> None:
         names = [line.name for line in self.lines]
@@ -30,9 +34,17 @@ class Recipe:
             )
         if not (1 <= self.paper_width <= 10_000 and abs(self.paper_significance) < 1e30):
             raise ConfigError("the peak width must be 1 to 10,000 pixels, the significance finite")
+        if self.version not in FRAMES:
+            raise ConfigError(f"there is no version {self.version} of the search")
+
+    @property
+    def min_redshift(self) -> float:
+        """The lowest redshift that a trial may have."""
+        return MIN_REDSHIFT if self.version > 1 else 0.0
 
     @property
     def trial_waves(self) -> np.ndarray:
+        """The rest wavelengths of the trial lines, in Angstrom."""
         waves = {line.name: line.wave for line in self.lines}
         return np.array([waves[name] for name in self.trial_lines])
 
@@ -48,9 +60,12 @@ class Trials:
     z: np.ndarray  # the search's best estimate
     lines: np.ndarray  # indices into Recipe.trial_lines
     metrics: np.ndarray  # (trials, metrics), float32
+    completed: np.ndarray  # whether all its metrics have been measured yet
 
 
 class Refined(NamedTuple):
+    """The final redshift of each chosen trial."""
+
     z: np.ndarray
     error: np.ndarray  # km/s
     flags: np.ndarray

@@ -1,6 +1,6 @@
 """Labelled trial redshifts to train on, from spectra or from saved candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,18 +12,19 @@ from specfind.core.spectra import Spectra
 from specfind.core.tables import names_of
 from specfind.core.threads import CHUNK_ROWS
 from specfind.simulate.augment import Augmenter
-from specfind.simulate.library import Library, mock_library
+from specfind.simulate.library import Library
 from specfind.squeze.model import Finder, gather_inputs
 from specfind.squeze.training.template_fitting import learn_templates
 from specfind.squeze.trials import Recipe
 
-MOCKS = 3000
 TEMPLATE_QUASARS = 8000
 AUGMENT_BATCH = 1000
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Some spectra's labels, and their trials with the classifier's inputs."""
+
     labels: np.ndarray  # per spectrum, with KIND and Z; the rest are per trial
     rows: np.ndarray
     z_try: np.ndarray
@@ -32,6 +33,7 @@ class Examples:
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """All the parts' spectra and trials, in order."""
         starts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])])
         return cls(
             np.concatenate([part.labels[["KIND", "Z"]].astype(_LABEL) for part in parts]),
@@ -40,6 +42,11 @@ class Examples:
             np.concatenate([part.z for part in parts]),
             np.concatenate([part.features for part in parts]),
         )
+
+    def __getitem__(self, trials: np.ndarray) -> "Examples":
+        """The same spectra, with only some of the trials."""
+        parts = (self.rows, self.z_try, self.z, self.features)
+        return Examples(self.labels, *(part[trials] for part in parts))
 
     @property
     def truth(self) -> tuple[np.ndarray, np.ndarray]:
@@ -65,9 +72,10 @@ class LabelledSpectra:
             return Finder(self.recipe)
         real = self._real[chosen]
         count = min(TEMPLATE_QUASARS, 400 + 5 * len(real.kind))
-        return Finder(self.recipe, learn_templates(real, Augmenter(real, self._mocks), count, rng))
+        return Finder(self.recipe, learn_templates(real, self.recipe, Augmenter(real), count, rng))
 
     def examples(self, chosen: np.ndarray, finder: Finder, inputs: tuple[str, ...]) -> Examples:
+        """The trials of the spectra for which `chosen` is true."""
         parts, start = [], 0
         for batch in self._batches:
             rows = np.flatnonzero(chosen[start : start + len(batch)])
@@ -84,22 +92,17 @@ class LabelledSpectra:
         count: int,
         rng: np.random.Generator,
         progress: Advance,
-    ) -> list[Examples]:
-        """From `count` new spectra, made from the chosen ones."""
-        augment, parts = Augmenter(self._real[chosen], self._mocks), []
+    ) -> Iterator[Examples]:
+        """The trials of `count` new spectra, made from the chosen ones a batch at a time."""
+        augment = Augmenter(self._real[chosen])
         for done in range(0, count, AUGMENT_BATCH):
             spectra, labels = augment(min(AUGMENT_BATCH, count - done), rng)
-            parts.append(_search(spectra, labels, finder, tuple(finder.metric_names)))
+            yield _search(spectra, labels, finder, tuple(finder.metric_names))
             progress(len(spectra))
-        return parts
 
     @cached_property
     def _real(self) -> Library:
         return Library.of(self._batches, self.labels["KIND"], self.labels["Z"])
-
-    @cached_property
-    def _mocks(self) -> Library:
-        return mock_library(self._real.bins, min(MOCKS, 300 + len(self.labels)), self._seed)
 
 
 class LabelledCandidates:
@@ -112,9 +115,11 @@ class LabelledCandidates:
         self._table, self._rows, self._finder = table, rows, finder
 
     def finder(self, chosen: np.ndarray, rng: np.random.Generator) -> Finder:
+        """Step 1, as it made the candidates."""
         return self._finder
 
     def examples(self, chosen: np.ndarray, finder: Finder, inputs: tuple[str, ...]) -> Examples:
+        """The trials of the spectra for which `chosen` is true."""
         missing = [name for name in inputs if name not in names_of(self._table)]
         if missing:
             raise InputError(f"the candidates lack the column {missing[0]}; is --lines right?")

@@ -1,30 +1,37 @@
 """Learning the rest-frame templates from labelled spectra."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.optimize import minimize
 
-from specfind.core.constants import QUASAR_KINDS, Kind
+from specfind.core.constants import QUASAR_KINDS, RIGHT_VELOCITY, Kind
 from specfind.core.spectra import Spectra
-from specfind.core.statistics import nmad, velocity_offset
+from specfind.core.statistics import velocity_offset
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame, mean_pattern
 from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.frame import MEAN_AMOUNT
-from specfind.matching.rebinning import Rebinner
+from specfind.matching.rebinning import Rebinner, redshift_of
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import Library
-from specfind.squeze.refinement import refine, velocity_error
+from specfind.squeze.refinement import best_match, error_parts, velocity_error
+from specfind.squeze.template_search import TemplateSearch
 from specfind.squeze.templates import FRAME, Templates
+from specfind.squeze.trials import Recipe
 
 COMPOSITE_SCATTER = 0.4
 SCREEN_SMOOTHING = 1.5  # bins
 FEWEST_FOR_ERRORS = 20
-TYPICAL_ERROR_TERMS = (1.0, 0.1)
+TYPICAL_ERROR_TERMS = (1.0, 0.03, 0.5, 1.0, 0.05)
+WITHIN_THREE_SIGMA = 0.97  # of the offsets
+SDSS_SCALE_TO = 4.5  # redshift
 
 
 def learn_templates(
-    real: Library, augment: Augmenter, count: int, rng: np.random.Generator
+    real: Library, recipe: Recipe, augment: Augmenter, count: int, rng: np.random.Generator
 ) -> Templates:
-    """From `count` varied quasars, and a quarter as many galaxies and stars."""
+    """Learn the templates from `count` varied quasars, and a quarter as many galaxies and stars."""
     bases = []
     for kind, share in ((Kind.QUASAR, 1), (Kind.GALAXY, 4), (Kind.STAR, 4)):
         spectra, labels = augment(count // share, rng, only=kind)
@@ -37,8 +44,9 @@ def learn_templates(
     rest = in_rest_frame(_flat(quasars.spectra()), quasars.z, FRAME, COMPOSITE_SCATTER)
     composite = mean_pattern(*rest, varied_mean)
     quasar, galaxy, star = bases
-    error_terms = _error_terms(quasars, composite)
-    return Templates(_screen(quasar[0]), composite, quasar, galaxy, star, error_terms)
+    typical = np.array(TYPICAL_ERROR_TERMS, np.float32)
+    templates = Templates(_screen(quasar[0]), composite, quasar, galaxy, star, typical)
+    return replace(templates, error_terms=_error_terms(quasars, recipe, templates))
 
 
 def _screen(mean: np.ndarray) -> np.ndarray:
@@ -48,30 +56,36 @@ def _screen(mean: np.ndarray) -> np.ndarray:
     return blurred / np.sqrt(strength)
 
 
-def _error_terms(quasars: Library, composite: np.ndarray) -> np.ndarray:
-    """The terms under which the quasars' own redshift offsets have an NMAD of 1."""
+def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.ndarray:
+    """The terms that fit the quasars' own redshift offsets best, scaled to cover their tails."""
     spectra = quasars.spectra()
-    batch = _flat(spectra).batch
-    rows = np.arange(len(spectra), dtype=np.int32)
-    z, noise_error, snr = refine(batch, rows, FRAME.whole_lags(quasars.z), composite)
-    refined = np.isfinite(noise_error)
-    if refined.sum() < FEWEST_FOR_ERRORS:
-        return np.array(TYPICAL_ERROR_TERMS, np.float32)
-    offsets, noise_error, snr = (
-        velocity_offset(z, quasars.z)[refined],
-        noise_error[refined],
-        snr[refined],
+    search = TemplateSearch(recipe, templates, spectra.wave, None)
+    trials = search.find(spectra)
+    near = np.flatnonzero(
+        np.abs(velocity_offset(trials.z, quasars.z[trials.rows])) < RIGHT_VELOCITY
     )
+    rows = trials.rows[near]
+    match = best_match(trials.flat.batch, rows, trials.lags[near], templates.composite, FRAME)
+    z = redshift_of(match.lags)
+    # Not those whose narrow lines take over, nor the farthest, whose labels are on other scales.
+    used = (
+        np.isfinite(match.noise_error) & (search.refine(trials, near).z == z) & (z < SDSS_SCALE_TO)
+    )
+    if used.sum() < FEWEST_FOR_ERRORS:
+        return templates.error_terms
+    parts = error_parts(match, search.grouped(trials.metrics[near]))[used]
+    offsets = np.abs(velocity_offset(z, quasars.z[rows]))[used]
+    start = np.log(templates.error_terms, dtype=float)
 
-    def scaled(width_share: float) -> tuple[float, np.ndarray]:
-        shape = np.array([1, width_share])
-        errors = velocity_error(shape, noise_error, snr)
-        scale = max(nmad(offsets / errors), 0.1)
+    def cost(logs: np.ndarray) -> float:
+        errors = velocity_error(np.exp(logs), parts)
         # Student's t with 3 degrees of freedom, because some offsets are very large.
-        cost = np.log(scale * errors) + 2 * np.log1p((offsets / (scale * errors)) ** 2 / 3)
-        return cost.sum(), scale * shape
+        misfit = np.log(errors) + 2 * np.log1p((offsets / errors) ** 2 / 3)
+        return misfit.sum() + 0.1 * np.square(logs - start).sum()
 
-    return min(map(scaled, np.geomspace(0.003, 0.3, 30)), key=lambda fit: fit[0])[1].astype("f4")
+    terms = np.exp(minimize(cost, start).x)
+    scale = np.quantile(offsets / velocity_error(terms, parts), WITHIN_THREE_SIGMA) / 3
+    return (terms * max(scale, 1)).astype(np.float32)
 
 
 def _flat(spectra: Spectra) -> Flattened:

@@ -1,6 +1,8 @@
 """Training a model, and checking it on spectra that it has not seen."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,26 +15,32 @@ from specfind.core.statistics import folds_of
 from specfind.squeze.classifier import (
     PAPER_SPLIT,
     PAPER_THRESHOLD,
+    SCREENED_LOG_ODDS,
     Classifier,
     calibrated,
 )
 from specfind.squeze.forest import Forest
 from specfind.squeze.labels import paper_classes, right_find
-from specfind.squeze.model import Model
+from specfind.squeze.model import Finder, Model
 from specfind.squeze.scoring import Finds, brief_scores
 from specfind.squeze.selection import best_distinct
 from specfind.squeze.training import fitting
-from specfind.squeze.training.examples import Examples, LabelledSpectra, TrainingSet
+from specfind.squeze.training.examples import AUGMENT_BATCH, Examples, LabelledSpectra, TrainingSet
 
 CALIBRATED_THRESHOLD = 0.5  # more likely right than wrong
-FOLD_SHARE = 0.3  # of the varied spectra; the folds' models only have to be like the final one
+FOLD_SHARE = 0.15  # of the varied spectra; the folds' models only have to be like the final one
 BOOSTED_TREES, PAPER_TREES, BAL_TREES = 400, 1000, 100
 VARIED_PER_SPECTRUM, MOST_VARIED = 120, 300_000
 FOLDS = 4
+SCREEN_TREES = 40
+FEWEST_FOR_SCREEN, MOST_FOR_SCREEN = 20_000, 50_000  # varied spectra; it uses up a fifth of them
+FEWEST_LABELLED = 20  # quasars, and as many other spectra; fewer give a useless model
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
+    """The choices of `specfind train squeze`."""
+
     boosted: bool  # or else random forests of the seven classes
     split_z: float | None
     trees: int
@@ -90,6 +98,13 @@ class TrainingOptions:
 def train(
     data: TrainingSet, options: TrainingOptions, threads: int, progress: Advance = unreported
 ) -> Model:
+    """Fit a model to all the data, and calibrate it by cross-validation."""
+    quasars = int(np.isin(data.labels["KIND"], QUASAR_KINDS).sum())
+    if min(quasars, len(data.labels) - quasars) < FEWEST_LABELLED:
+        raise InputError(
+            f"too few labelled spectra: training needs {FEWEST_LABELLED} quasars and as many "
+            f"others, not {quasars} and {len(data.labels) - quasars}"
+        )
     rng = np.random.default_rng(options.seed)
     card: dict[str, Any] = {
         "spectra": {
@@ -122,17 +137,24 @@ def fit_model(
         raise InputError("too few quasars, or too few other spectra, to hold some out")
     finder = data.finder(chosen, rng)
     inputs = (*finder.metric_names, *options.extra_columns)
-    examples = data.examples(chosen, finder, inputs)
+    examples, screen = data.examples(chosen, finder, inputs), None
     if options.augment and isinstance(data, LabelledSpectra):
         varied = data.varied_examples(chosen, finder, options.augment, rng, progress)
-        examples = Examples.joined([examples, *varied])
-        del varied
+        parts: Iterable[Examples] = chain([examples], varied)
+        if options.boosted and options.augment >= FEWEST_FOR_SCREEN:
+            batches = min(options.augment // 5, MOST_FOR_SCREEN) // AUGMENT_BATCH
+            screen = _grow_screen(list(islice(varied, batches)), finder, options.seed, threads)
+            # The trees never meet a trial that the screen stops, so they need not learn from one.
+            parts = (it[screen(it.features)[:, 0] > SCREENED_LOG_ODDS] for it in parts)
+        examples = Examples.joined(list(parts))
     classifier = _grow(examples, inputs, options, data.recipe.paper, threads)
+    classifier = replace(classifier, screen=screen)
     progress(_steps(options.augment) - options.augment)
     return Model(finder, classifier, CALIBRATED_THRESHOLD if options.boosted else PAPER_THRESHOLD)
 
 
 def finds_of(examples: Examples, probabilities: np.ndarray, threshold: float) -> Finds:
+    """Each spectrum's best trial, given a probability for every trial, beside its label."""
     best = best_distinct(examples.rows, examples.z, probabilities, len(examples.labels), 1)[:, 0]
     prob, z = np.append(probabilities, 0)[best], np.append(examples.z, np.nan)[best]
     return Finds(prob > threshold, prob, z, examples.labels["KIND"], examples.labels["Z"])
@@ -141,6 +163,14 @@ def finds_of(examples: Examples, probabilities: np.ndarray, threshold: float) ->
 def _steps(augment: int) -> int:
     """Growing the trees takes about twice as long as making the spectra."""
     return 3 * augment + 1
+
+
+def _grow_screen(parts: list[Examples], finder: Finder, seed: int, threads: int) -> Forest:
+    columns = np.array([finder.metric_names.index(name) for name in finder.first_metric_names])
+    examples = Examples.joined([replace(it, features=it.features[:, columns]) for it in parts])
+    right = right_find(examples.z, *examples.truth)
+    grown = fitting.grow_boosted(examples.features, right, SCREEN_TREES, seed, threads)
+    return fitting.boosted_forest(grown, columns)
 
 
 def _grow(
