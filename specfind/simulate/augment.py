@@ -21,11 +21,11 @@ from specfind.simulate.profiles import troughs
 T = TypeVar("T")
 Mock = Callable[[np.ndarray, float, np.random.Generator], np.ndarray]
 
-MIX = {Kind.QUASAR: 0.42, Kind.GALAXY: 0.27, Kind.STAR: 0.21, Kind.OTHER: 0.07, Kind.SKY: 0.03}
+MIX = {Kind.QUASAR: 0.39, Kind.GALAXY: 0.32, Kind.STAR: 0.19, Kind.OTHER: 0.07, Kind.SKY: 0.03}
 # Densities of the new redshifts, so that a model does not learn its training set's.
 REDSHIFT_DENSITY = {
-    Kind.QUASAR: ([0.01, 0.2, 2.8, 4.2, 6.5, 7.2], [0.7, 1.1, 1, 0.22, 0.14, 0.1]),
-    Kind.GALAXY: ([0, 0.4, 1.0, 1.6, 1.75, 3.8], [1.7, 1.1, 0.9, 0.55, 0.02, 0.015]),
+    Kind.QUASAR: ([0.01, 0.3, 2.8, 4.2, 6.5, 7.2], [0.15, 1.1, 1, 0.2, 0.14, 0.1]),
+    Kind.GALAXY: ([0, 0.4, 1.0, 1.6, 1.75, 3.8], [1.7, 1.3, 0.9, 0.65, 0.02, 0.015]),
 }
 # The mocks of each kind with their shares, and the share of that kind's spectra that are mocks.
 MOCKS: dict[Kind, tuple[Sequence[Mock], Sequence[float], float]] = {
@@ -48,11 +48,14 @@ LONGEST_BARE_END = 60  # bins; a mock fills any longer stretch that real spectra
 BLEND_SHARE = 0.35  # of the real quasars, which are averaged with another
 BAL_SHARE, LOW_BAL_SHARE, RED_SHARE = 0.17, 0.06, 0.08
 LOWEST_LOW_BAL_REDSHIFT = 0.5  # below it Mg II is out of sight
-HOST_SHARE = ([0, 0.8, 1.7], [0.3, 0.45, 0])  # of the quasars, by redshift
+# Of the quasars, by redshift. The nearest real ones already have as much host as the label allows.
+HOST_SHARE = ([0.15, 0.45, 0.9, 1.7], [0, 0.45, 0.45, 0])
+VEILED_SHARE = ([0.5, 1.5], [0.05, 0.3])  # likewise; where there are hosts, they weaken the lines
 HOST_LIGHT = (0.3, 4.0)  # against the quasar's
 # Per bin, which is twice that per SDSS pixel and three times that per DESI pixel.
 SNR_RANGE = {Kind.QUASAR: (0.9, 80.0), Kind.GALAXY: (0.5, 80.0), Kind.OTHER: (2.0, 200.0)}
 STAR_SNR_RANGE = (0.9, 80.0)
+CLEAN_SNR = 20.0
 NOISE_DONORS = 0.2  # the faintest share of the spectra that are not quasars
 
 
@@ -80,10 +83,11 @@ class Augmenter:
     ) -> tuple[Spectra, np.ndarray]:
         """Make `count` spectra and a table of their KIND and Z.
 
-        With `only`, they are the usual objects of that kind, with no noise or fault added.
+        With `only`, they are the usual objects of that kind, with no noise or fault added; or
+        for BAL_QUASAR, quasars of which most have troughs.
         """
         kinds = rng.choice(list(MIX), count, p=list(MIX.values()))
-        kinds = np.full(count, only) if only else kinds
+        kinds = np.full(count, Kind.QUASAR if only in QUASAR_KINDS else only) if only else kinds
         redshifts = np.zeros(count)
         fluxes, ivars = np.zeros((2, count, len(self._wave)), np.float32)
         for row in range(count):
@@ -95,7 +99,7 @@ class Augmenter:
                 flux, variance, bal, z = self._source(kind, _new_lag(kind, rng), rng)
                 low, high = SNR_RANGE.get(kind, STAR_SNR_RANGE)
                 if kind == Kind.QUASAR:
-                    bal = self._vary_quasar(flux, variance, z, bal, only is None, rng)
+                    bal = self._vary_quasar(flux, variance, z, bal, only, rng)
                     kinds[row] = Kind.BAL_QUASAR if bal else kind
                 if only is None:
                     low *= 1 + self._add_galaxy_light(flux, variance, kind, z, rng)
@@ -103,6 +107,8 @@ class Augmenter:
                 snr, redshifts[row] = low * (high / low) ** rng.beta(1.2, 1.7), z
             if only is None:
                 self._observe(flux, variance, snr, rng)
+            else:  # or else the black parts, whose noise was dimmed too, would take all the weight
+                variance += (variation.brightness(flux, variance) / CLEAN_SNR) ** 2
             fluxes[row], ivars[row] = flux, 1 / variance.clip(1e-30)
         return Spectra(self._wave, fluxes, ivars), make_table(KIND=kinds, Z=redshifts)
 
@@ -166,19 +172,20 @@ class Augmenter:
         variance: np.ndarray,
         z: float,
         bal: bool,
-        unusual: bool,
+        only: Kind | None,
         rng: np.random.Generator,
     ) -> bool:
         """Weaken its lines and put gas and dust before it. Returns whether it is now a BAL."""
         log_wave, factor, draw = self._log_wave, np.ones(len(flux)), rng.random()
-        if rng.random() < 0.3:
+        if rng.random() < np.interp(z, *VEILED_SHARE):
             beyond_forest = slice(np.searchsorted(self._wave, LY_ALPHA * (1 + z)), None)
             variation.veil(flux[beyond_forest], variance[beyond_forest], rng.uniform(0, 0.6))
-        low_bal = unusual and draw < LOW_BAL_SHARE and z > LOWEST_LOW_BAL_REDSHIFT
-        high_bal = draw > 1 - BAL_SHARE and z > LOWEST_BAL_REDSHIFT and not bal
+        draw *= BAL_SHARE + LOW_BAL_SHARE if only == Kind.BAL_QUASAR else 1
+        low_bal = only != Kind.QUASAR and draw < LOW_BAL_SHARE and z > LOWEST_LOW_BAL_REDSHIFT
+        high_bal = 0 <= draw - LOW_BAL_SHARE < BAL_SHARE and z > LOWEST_BAL_REDSHIFT and not bal
         if low_bal or high_bal:
             factor *= (quasars.low_ionisation_troughs if low_bal else troughs)(log_wave, z, rng)
-        if low_bal or (unusual and rng.random() < RED_SHARE):
+        if low_bal or (only is None and rng.random() < RED_SHARE):
             factor *= quasars.dust(log_wave, z, rng.exponential(1.2 / (1 + z / 2)))
         if z > quasars.NARROW_FROM:
             factor *= quasars.neutral_gas(log_wave, z, rng)

@@ -36,7 +36,7 @@ ULTRAVIOLET_LINES = np.array([
 ])  # fmt: skip
 REST_GRID = np.arange(np.log(700), np.log(12_500), 4e-4)  # 120 km/s
 POPULATIONS = 24  # of old stars, and of young ones
-ACTIVE_SHARE = 0.15  # Seyfert 2 galaxies and LINERs, whose lines are wider but not broad
+ACTIVE_SHARE = 0.2  # Seyfert 2 galaxies and LINERs, whose lines are wider but not broad
 LYMAN_BREAK_FROM = 2.0  # redshift
 
 
@@ -65,7 +65,7 @@ def nebular_lines(
     waves, fluxes, *powers = NEBULAR_LINES.T
     if active:
         gas = rng.uniform(0.7, 9), rng.uniform(1.5, 7), log_uniform(2, 30, rng)
-        sigma = log_uniform(90, 300, rng)
+        sigma = log_uniform(90, 350, rng)
     else:
         excitation = log_uniform(0.15, 5, rng)
         gas = excitation, min(rng.lognormal(0, 0.5) / excitation, 3), 1
@@ -91,7 +91,7 @@ def any_galaxy(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.n
     flux *= np.exp(-rng.uniform(0, 0.5) * 5500 / np.exp(log_rest))
     active = rng.random() < ACTIVE_SHARE
     width = rng.exponential(0.4) if passive else share * log_uniform(1.5, 120, rng)
-    strength = 1 + nebular_lines(log_rest, width / (1 + 2 * active), rng, active)
+    strength = 1 + nebular_lines(log_rest, width / (1 + active), rng, active)
     if rng.random() < 0.2:  # Mg II, which low-mass starbursts emit
         doublet = np.array([2796.4, 2803.5]), np.full(2, 100.0), share * rng.exponential(2.5, 2)
         strength += emission(log_rest, *doublet)

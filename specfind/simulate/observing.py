@@ -11,6 +11,7 @@ from specfind.simulate.profiles import gaussians
 
 OTHER_INSTRUMENTS = 200  # patterns of noise made from parameters
 OTHER_INSTRUMENT_SHARE = 0.35
+PHOTON_LIMITED = 15.0  # the S/N in a bin above which the source's own noise can match the sky's
 LOW_RESOLUTION_SHARE = 0.15
 SMOOTHED_SHARE = 0.15
 BLUR = (0.4, 1.5)  # sigma in bins: resolving powers of 1,100 down to 300
@@ -39,7 +40,11 @@ class Observer:
         pattern, real = self._variance[donor], rng.uniform(-0.9, 0.9) * (rng.random() < 0.6)
         if rng.random() < OTHER_INSTRUMENT_SHARE:
             pattern, real = self._others[rng.integers(OTHER_INSTRUMENTS)], real / 2
-        variation.observe(flux, variance, pattern, self._pulls[donor], real, snr, rng)
+        level = variation.brightness(flux, variance)
+        sky = max((level / snr) ** 2, variation.typical(variance)) / variation.typical(pattern)
+        photons = rng.random() * snr / (snr + PHOTON_LIMITED)  # their share of the variance
+        wanted = sky * pattern * (1 - photons + photons * (flux / level).clip(0))
+        variation.add_noise(flux, variance, wanted, self._pulls[donor], real, rng)
         variation.spoil(flux, variance, self._log_wave, rng)
         draw = rng.random()
         for _ in range(int(draw > FAULT_COUNTS[0]) + int(draw > 1 - FAULT_COUNTS[2])):

@@ -24,7 +24,7 @@ OUTFLOW_LINES = np.array([
 ])  # fmt: skip
 IRON_SHARE = 0.35  # of the LoBALs
 NARROW_FROM = 2.0  # below this redshift Lyman alpha is hidden, and narrow lines mean a galaxy
-DISCS_BELOW = 1.0  # redshift
+DISCS_BELOW = 0.8  # redshift; double peaks are known below it, and weak lines above
 REIONISATION = 5.6  # the redshift beyond which the forest quickly turns black
 FREE_PATH = 80.0  # of ionising light at z = 3, in rest-frame Angstrom below the Lyman limit
 DUST_POWER = -1.2  # the Small Magellanic Cloud's extinction follows the wavelength to this power
@@ -33,15 +33,15 @@ DUST_POWER = -1.2  # the Small Magellanic Cloud's extinction follows the wavelen
 def any_quasar(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.ndarray:
     """A quasar that may be weak-lined, narrow-lined or double-peaked."""
     style, draw = USUAL, rng.random()
-    if draw < 0.15:
+    if draw < 0.15 and z > DISCS_BELOW:
         style = QuasarStyle(strength=log_uniform(0.2, 0.6, rng), width=rng.uniform(1, 1.5))
-    elif draw < 0.3:
+    elif 0.15 <= draw < 0.3:
         style = QuasarStyle(strength=rng.uniform(0.5, 1.5), width=rng.uniform(0.45, 0.8))
-    elif draw < 0.45 and z > NARROW_FROM:
+    elif draw < 0.42 and z > NARROW_FROM:
         style = QuasarStyle(strength=log_uniform(0.7, 4, rng), width=rng.uniform(0.2, 0.5))
-    elif draw < 0.6 and z < DISCS_BELOW:
-        horns = rng.uniform(1500, 6500) * (rng.random() < 0.7)
-        style = QuasarStyle(rng.uniform(0.5, 1.4), rng.uniform(1, 2), rng.normal(0, 1200), horns)
+    elif draw < 0.55 and z < DISCS_BELOW:
+        horns = rng.uniform(1500, 6500) * (rng.random() < 0.8)
+        style = QuasarStyle(rng.uniform(0.35, 1.3), rng.uniform(1, 2.2), rng.normal(0, 1200), horns)
     return quasar(log_wave, z, False, rng, style)
 
 

@@ -158,13 +158,33 @@ def observe(
     The new noise is `real` times the given pulls, with their sky residuals; the rest is Gaussian.
     """
     scale = max((_mean(flux, variance) / snr) ** 2, typical(variance)) / typical(noise_variance)
+    add_noise(flux, variance, scale * noise_variance, noise_pulls, real, rng)
+
+
+@njit(cache=True, nogil=True)
+def add_noise(
+    flux: np.ndarray,
+    variance: np.ndarray,
+    wanted: np.ndarray,
+    noise_pulls: np.ndarray,
+    real: float,
+    rng: np.random.Generator,
+) -> None:
+    """Raise each bin's variance to `wanted`, with the share `real` of the given pulls."""
     for i in range(len(flux)):
-        if noise_variance[i] == np.inf:
+        if wanted[i] == np.inf:
             variance[i] = np.inf
-        elif scale * noise_variance[i] > variance[i]:
+        elif wanted[i] > variance[i]:
             pull = real * noise_pulls[i] + np.sqrt(1 - real * real) * rng.standard_normal()
-            flux[i] += np.sqrt(scale * noise_variance[i] - variance[i]) * pull
-            variance[i] = scale * noise_variance[i]
+            flux[i] += np.sqrt(wanted[i] - variance[i]) * pull
+            variance[i] = wanted[i]
+
+
+@njit(cache=True, nogil=True)
+def brightness(flux: np.ndarray, variance: np.ndarray) -> float:
+    """The plain mean of the bins with data, which a black trough's tiny variance cannot sway."""
+    known = flux[variance < np.inf]
+    return max(known.mean(), 1e-6) if len(known) else 1.0
 
 
 @njit(cache=True, nogil=True)

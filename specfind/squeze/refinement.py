@@ -70,10 +70,16 @@ class Refiner:
             self._comb[near] += weight**2 * np.exp(-0.5 * ((near - centre) / COMB_SIGMA) ** 2)
 
     def by_broad_lines(
-        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups
+        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, bal: np.ndarray
     ) -> Refined:
-        """Match the composite, which does better than a basis, whose freedom can mimic a shift."""
+        """Match a composite, which does better than a basis, whose freedom can mimic a shift.
+
+        Troughs eat the blue side of the lines, so the trials marked `bal` get their own composite.
+        """
         match = best_match(batch, rows, lags, self._templates.composite, self._frame)
+        own = best_match(batch, rows[bal], lags[bal], self._templates.bal_composite, self._frame)
+        for values, bal_values in zip(match, own, strict=True):
+            values[bal] = bal_values
         too_near = match.lags < self._min_lag
         error = velocity_error(self._templates.error_terms, error_parts(match, group))
         error[too_near] = np.nan

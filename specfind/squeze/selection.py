@@ -12,6 +12,8 @@ from specfind.squeze.columns import ALTERNATIVES, model_columns
 from specfind.squeze.model import Model, Search, gather_inputs
 from specfind.squeze.trials import Trials
 
+SURELY_BAL = 0.9
+
 
 def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -> np.ndarray:
     """Search the spectra and judge their trials. Returns the SQUEZE table, a row for each."""
@@ -33,7 +35,8 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     best = ranked[found, 0]
     if classifier.screen:  # a spectrum's best trial is described even if the screen stopped it
         search.complete(trials, best[~trials.completed[best]])
-    z, error, refinement_flags = search.refine(trials, best)
+    bal = classifier.bal_probabilities(inputs(best), votes[best])
+    z, error, refinement_flags = search.refine(trials, best, bal > SURELY_BAL)
 
     result = blank_table(len(spectra), dtype_of(model_columns(model.finder.recipe)))
     result["PROB"][found] = probabilities[best]
@@ -43,7 +46,7 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     result["Z_TRY"][found] = trials.z_try[best]
     result["ASSUMED_LINE"] = "none"
     result["ASSUMED_LINE"][found] = np.array(model.finder.recipe.trial_lines)[trials.lines[best]]
-    result["PROB_BAL"][found] = classifier.bal_probabilities(inputs(best), votes[best])
+    result["PROB_BAL"][found] = bal
     result["Z_ALT"] = np.append(trials.z, np.nan)[ranked[:, 1:]]
     result["PROB_ALT"] = np.append(probabilities, np.nan)[ranked[:, 1:]]
     result["SNR"] = trials.snr

@@ -127,12 +127,12 @@ class TemplateSearch:
             self._features.measure_shapes(group, trials.flat, rows, trials.lags[chosen])
         trials.metrics[chosen], trials.completed[chosen] = metrics, True
 
-    def refine(self, trials: Trials, chosen: np.ndarray) -> Refined:
-        """The precise redshifts of the trials with these indices."""
+    def refine(self, trials: Trials, chosen: np.ndarray, bal: np.ndarray) -> Refined:
+        """The precise redshifts of the trials with these indices, and whether each is a BAL."""
         assert isinstance(trials, MatchedTrials)
         rows, lags = trials.rows[chosen], trials.lags[chosen]
         group = self.grouped(trials.metrics[chosen])
-        refined = self._refine.by_broad_lines(trials.flat.batch, rows, lags, group)
+        refined = self._refine.by_broad_lines(trials.flat.batch, rows, lags, group, bal)
         if "narrow" not in self._groups:
             return refined
         return self._refine.by_narrow_lines(

@@ -25,11 +25,13 @@ class Templates:
     galaxy: np.ndarray
     star: np.ndarray
     error_terms: np.ndarray  # see refinement.error_parts
+    bal_composite: np.ndarray  # sets the redshifts of BAL quasars; in version 1, `composite` again
 
     def check(self, version: int) -> None:
         """Raise a ModelError unless they suit that version of the search; make them read-only."""
-        for name in ("screen", "composite", "quasar", "galaxy", "star"):
-            FRAMES[version].check(name, getattr(self, name), name not in ("screen", "composite"))
+        for name in ("screen", "composite", "bal_composite", "quasar", "galaxy", "star"):
+            is_basis = name in ("quasar", "galaxy", "star")
+            FRAMES[version].check(name, getattr(self, name), is_basis)
         terms = self.error_terms
         if terms.shape != (ERROR_TERMS[version],) or not np.isfinite(terms).all():
             raise ModelError("its redshift errors are damaged")

@@ -25,7 +25,9 @@ SCREEN_SMOOTHING = 1.5  # bins
 FEWEST_FOR_ERRORS = 20
 TYPICAL_ERROR_TERMS = (1.0, 0.03, 0.5, 1.0, 0.05)
 WITHIN_THREE_SIGMA = 0.97  # of the offsets
-SDSS_SCALE_TO = 4.5  # redshift
+SDSS_SCALE_TO = (
+    4.5  # redshift; the labels of farther quasars come from other lines, on other scales
+)
 
 
 def learn_templates(
@@ -40,12 +42,19 @@ def learn_templates(
         if kind == Kind.QUASAR:
             varied_mean = mean_pattern(excess, weight, 0)
     # Mocks, troughs and a thicker forest all shift the lines, so only real quasars set redshifts.
-    quasars = real[np.flatnonzero(np.isin(real.kind, QUASAR_KINDS))[:count]]
+    on_scale = np.isin(real.kind, QUASAR_KINDS) & (real.z < SDSS_SCALE_TO)
+    quasars = real[
+        np.flatnonzero(on_scale)[:count] if on_scale.any() else np.isin(real.kind, QUASAR_KINDS)
+    ]
     rest = in_rest_frame(_flat(quasars.spectra()), quasars.z, FRAME, COMPOSITE_SCATTER)
     composite = mean_pattern(*rest, varied_mean)
+    spectra, labels = augment(count // 4, rng, only=Kind.BAL_QUASAR)
+    bal_composite = mean_pattern(*in_rest_frame(_flat(spectra), labels["Z"], FRAME), composite)
     quasar, galaxy, star = bases
     typical = np.array(TYPICAL_ERROR_TERMS, np.float32)
-    templates = Templates(_screen(quasar[0]), composite, quasar, galaxy, star, typical)
+    templates = Templates(
+        _screen(quasar[0]), composite, quasar, galaxy, star, typical, bal_composite
+    )
     return replace(templates, error_terms=_error_terms(quasars, recipe, templates))
 
 
@@ -67,10 +76,8 @@ def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.n
     rows = trials.rows[near]
     match = best_match(trials.flat.batch, rows, trials.lags[near], templates.composite, FRAME)
     z = redshift_of(match.lags)
-    # Not those whose narrow lines take over, nor the farthest, whose labels are on other scales.
-    used = (
-        np.isfinite(match.noise_error) & (search.refine(trials, near).z == z) & (z < SDSS_SCALE_TO)
-    )
+    by_broad_lines = search.refine(trials, near, np.zeros(len(near), bool)).z == z
+    used = np.isfinite(match.noise_error) & by_broad_lines
     if used.sum() < FEWEST_FOR_ERRORS:
         return templates.error_terms
     parts = error_parts(match, search.grouped(trials.metrics[near]))[used]
