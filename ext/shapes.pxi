@@ -55,8 +55,8 @@ cdef cloned split_row(const Row* row, float* excess, float* broad, float* narrow
 
 def split_by_width(
     Batch batch,  # in
-    float[:, ::1] broad,  # out: the weighted excess with narrow features clipped off; comes as 0
-    float[:, ::1] narrow,  # out: the weighted excess over the running median; comes as 0
+    float[:, ::1] broad,  # out: the weighted excess with narrow features clipped off
+    float[:, ::1] narrow,  # out: the weighted excess over the running median
 ):
     """Part each spectrum's broad features from its narrow ones."""
     cdef float[::1] excess = np.zeros(broad.shape[1] + 2 * MEDIAN_REACH, np.float32)
@@ -65,6 +65,8 @@ def split_by_width(
     with nogil:
         for index in range(broad.shape[0]):
             row, start = batch.row(index), batch.first[index]
+            memset(&broad[index, 0], 0, broad.shape[1] * sizeof(float))
+            memset(&narrow[index, 0], 0, broad.shape[1] * sizeof(float))
             split_row(&row, &excess[0], &broad[index, start], &narrow[index, start])
 
 

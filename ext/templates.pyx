@@ -6,7 +6,7 @@ i + offset - lag of a template. Callers see to it that the templates reach at ev
 
 from libc.math cimport NAN, fabsf, log, sqrt, sqrtf
 from libc.stdlib cimport abs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from clones cimport cloned
 from sizes cimport COMPONENTS, VECTOR

@@ -106,7 +106,7 @@ def _add_shared(parser: common.Parser) -> None:
         "--augment",
         type=common.number(int, 0, 2_000_000),
         metavar="N",
-        help="how many varied spectra to make (default: 120 per labelled one, at most 300,000)",
+        help="how many varied spectra to make (default: 120 per labelled one, at most 400,000)",
     )
     add(
         "--extra-columns",

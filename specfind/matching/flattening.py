@@ -11,6 +11,8 @@ from specfind.core.constants import SDSS_STEP
 from specfind.matching.frame import RestFrame
 from specfind.matching.rebinning import Binned
 
+PLANES = 4  # that a batch fills, if it is split by width too
+
 
 @dataclass(frozen=True)
 class Flattened:
@@ -22,16 +24,17 @@ class Flattened:
     first: np.ndarray
     last: np.ndarray
     offset: int  # the template column that meets column 0 at lag 0
+    spare: np.ndarray  # (planes, rows, bins) of unset memory
 
     @property
     def batch(self) -> Batch:
-        """As the template kernels take it."""
+        """The spectra as the template kernels take them."""
         return Batch(self.weighted_excess, self.weight, self.first, self.last, self.offset)
 
     @cached_property
     def by_width(self) -> np.ndarray:
         """The weighted excess with narrow features clipped off, then those features alone."""
-        parts = np.zeros((2, *self.weight.shape), np.float32)
+        parts = _two_planes(self.spare)
         split_by_width(self.batch, *parts)
         return parts
 
@@ -57,12 +60,22 @@ def flattened(binned: Binned, frame: RestFrame) -> Flattened:
 
     The frame's error floor is also added, in place, to the noise in `binned.ivar`.
     """
-    excess, weight = np.empty((2, *binned.flux.shape), np.float32)
+    excess, weight = _two_planes(binned.spare)
     summary = np.full((len(weight), len(SUMMARY_NAMES)), np.nan, np.float32)
     flatten(
         binned.flux, binned.ivar, binned.first, binned.last, binned.used_bins, frame.error_floor,
         excess, weight, summary,
     )  # fmt: skip
     return Flattened(
-        excess, weight, summary, binned.first, binned.last, binned.origin - frame.origin
+        excess,
+        weight,
+        summary,
+        binned.first,
+        binned.last,
+        binned.origin - frame.origin,
+        binned.spare[2:],
     )
+
+
+def _two_planes(spare: np.ndarray) -> np.ndarray:
+    return spare[:2] if len(spare) >= 2 else np.empty((2, *spare.shape[1:]), np.float32)

@@ -10,13 +10,13 @@ from specfind._ext.templates import BASIS_SIZE, Batch, fit_basis
 from specfind.core.errors import ModelError
 from specfind.matching.rebinning import EMPTY_BINS, bin_of, lag_of, optical_bins
 
-# A basis's first row is the mean pattern over this, so its amount is this, give or take 1.
+# A basis's first row is the mean pattern over this, so its coefficient is this, give or take 1.
 MEAN_AMOUNT = 2.5
 
 
 @dataclass(frozen=True)
 class RestFrame:
-    """Wide enough for any optical spectrum at any lag from -1 to `max_lag` + 1."""
+    """A grid wide enough for any optical spectrum at any lag from -1 to `max_lag` + 1."""
 
     step: float
     max_redshift: float
@@ -26,20 +26,25 @@ class RestFrame:
 
     @cached_property
     def max_lag(self) -> int:
+        """The highest redshift, as a shift in bins."""
         return int(lag_of(self.max_redshift, self.step))
 
     @cached_property
     def origin(self) -> int:
+        """The bin of column 0."""
         return optical_bins(self.step)[0] - self.max_lag - 1
 
     @cached_property
     def size(self) -> int:
+        """The number of columns."""
         return optical_bins(self.step)[1] + EMPTY_BINS + 1 - self.origin
 
     def column_of(self, wave: ArrayLike) -> np.ndarray:
+        """The columns that hold these rest wavelengths, in Angstrom."""
         return bin_of(wave, self.step) - self.origin
 
     def whole_lags(self, z: np.ndarray) -> np.ndarray:
+        """The nearest allowed lag to each redshift."""
         return np.round(lag_of(z, self.step)).clip(0, self.max_lag).astype(np.int32)
 
     def check(self, name: str, values: np.ndarray, is_basis: bool = True) -> None:
@@ -52,7 +57,10 @@ class RestFrame:
 
 
 def fit(batch: Batch, rows: np.ndarray, lags: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """For each row and lag, twice the log evidence for the basis, then its amounts."""
+    """Fit a basis, (BASIS_SIZE, frame size), to the spectrum in each of `rows` at each of `lags`.
+
+    Returns (fits, 1 + BASIS_SIZE): twice the log evidence, then the coefficients.
+    """
     fits = np.empty((len(rows), 1 + BASIS_SIZE), np.float32)
     fit_basis(batch, rows, lags, basis, MEAN_AMOUNT, fits)
     return fits

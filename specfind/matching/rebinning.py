@@ -23,10 +23,12 @@ def bin_position(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
 
 
 def bin_of(wave: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    """The bins that hold these wavelengths, in Angstrom; `step` is in log10."""
     return np.floor(bin_position(wave, step)).astype(np.int32)
 
 
 def bin_wave(bins: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    """The central wavelengths of these bins, in Angstrom."""
     return 10 ** ((np.asarray(bins) + 0.5) * step - SDSS_STEP / 2)
 
 
@@ -36,10 +38,12 @@ def lag_of(z: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
 
 
 def redshift_of(lag: ArrayLike, step: float = BIN_STEP) -> np.ndarray:
+    """A shift in bins as a redshift."""
     return 10 ** (np.asarray(lag) * step) - 1
 
 
 def optical_bins(step: float) -> tuple[int, int]:
+    """The first bin that a search uses, and the one after its last."""
     return int(bin_of(OPTICAL[0], step)), int(bin_of(OPTICAL[1], step)) + 1
 
 
@@ -51,6 +55,7 @@ class Binned:
     flux: np.ndarray
     ivar: np.ndarray
     noise: np.ndarray  # that unit, in the caller's
+    spare: np.ndarray  # (planes, rows, bins) of unset memory
     first: np.ndarray
     last: np.ndarray
     used_bins: np.ndarray
@@ -109,11 +114,16 @@ class Rebinner:
         shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
         self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
 
-    def __call__(self, spectra: Spectra) -> Binned:
-        """Rebin spectra that lie on this grid."""
+    def __call__(self, spectra: Spectra, spare_planes: int = 0) -> Binned:
+        """Rebin spectra that lie on this grid.
+
+        Later steps can use `spare_planes` more arrays from the same block. The allocator keeps one
+        block for the next batch, but hands several back to the system, which costs a fifth more.
+        """
         if spectra.flux.shape[1] != len(self._resolved):
             raise InputError(f"expected {len(self._resolved)} pixels, not {spectra.flux.shape[1]}")
-        flux, ivar = np.empty((2, len(spectra), len(self.wave)), np.float32)
+        planes = np.empty((2 + spare_planes, len(spectra), len(self.wave)), np.float32)
+        flux, ivar = planes[:2]
         counts = np.empty((5, len(spectra)), np.int32)
         noise = np.empty(len(spectra))
         rebin(
@@ -121,7 +131,7 @@ class Rebinner:
             self._starts, self._targets, self._shares, self._guard, self._resolved,
             flux, ivar, noise, *counts,
         )  # fmt: skip
-        return Binned(self.origin, flux, ivar, noise, *counts)
+        return Binned(self.origin, flux, ivar, noise, planes[2:], *counts)
 
 
 def _pixel_edges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,11 +28,12 @@ def load_sky_mask(source: str | PathLike[str] | ArrayLike | None) -> np.ndarray 
 
 
 def sky_mask_checksum(sky_mask: np.ndarray | None) -> str:
+    """A short text that identifies the mask, for a result's header."""
     return "none" if sky_mask is None else checksum(sky_mask.tobytes())
 
 
 def sky_pixels(wave: np.ndarray, sky_mask: np.ndarray | None) -> np.ndarray | None:
-    """Which pixels the mask covers."""
+    """Which pixels of `wave` the mask covers, (pixels,); both are in Angstrom."""
     if sky_mask is None:
         return None
     log_wave, log_sky = np.log10(wave), np.log10(sky_mask)

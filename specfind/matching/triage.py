@@ -7,7 +7,10 @@ from specfind.matching.rebinning import Binned
 
 
 def triage(flags: np.ndarray, binned: Binned, fewest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Like `triage_counts`; it also empties the range of each spectrum that is not searched."""
+    """Flag each spectrum, and say whether it has the `fewest` bins that a search needs.
+
+    The range in `binned` of each one that is not searched is emptied, so that kernels skip it.
+    """
     flags = flags | Flag.WILD_PIXELS * (binned.wild_pixels > 0)
     flags, searched = triage_counts(flags, binned.used_bins, fewest, binned.corrupt_pixels)
     binned.last[~searched] = binned.first[~searched] - 1

@@ -49,7 +49,7 @@ BLEND_SHARE = 0.35  # of the real quasars, which are averaged with another
 BAL_SHARE, LOW_BAL_SHARE, RED_SHARE = 0.17, 0.06, 0.08
 LOWEST_LOW_BAL_REDSHIFT = 0.5  # below it Mg II is out of sight
 # Of the quasars, by redshift. The nearest real ones already have as much host as the label allows.
-HOST_SHARE = ([0.15, 0.45, 0.9, 1.7], [0, 0.45, 0.45, 0])
+HOST_SHARE = ([0.2, 0.55, 0.9, 1.7], [0, 0.45, 0.45, 0])
 VEILED_SHARE = ([0.5, 1.5], [0.05, 0.3])  # likewise; where there are hosts, they weaken the lines
 HOST_LIGHT = (0.3, 4.0)  # against the quasar's
 # Per bin, which is twice that per SDSS pixel and three times that per DESI pixel.

@@ -37,6 +37,7 @@ ULTRAVIOLET_LINES = np.array([
 REST_GRID = np.arange(np.log(700), np.log(12_500), 4e-4)  # 120 km/s
 POPULATIONS = 24  # of old stars, and of young ones
 ACTIVE_SHARE = 0.2  # Seyfert 2 galaxies and LINERs, whose lines are wider but not broad
+SEYFERT_1_9_SHARE = 0.25  # of those: only a weak H alpha is broad, and surveys call them galaxies
 LYMAN_BREAK_FROM = 2.0  # redshift
 
 
@@ -92,6 +93,9 @@ def any_galaxy(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.n
     active = rng.random() < ACTIVE_SHARE
     width = rng.exponential(0.4) if passive else share * log_uniform(1.5, 120, rng)
     strength = 1 + nebular_lines(log_rest, width / (1 + active), rng, active)
+    if active and rng.random() < SEYFERT_1_9_SHARE:
+        broad = np.array([lines.H_ALPHA]), rng.uniform(600, 1500, 1), rng.uniform(5, 70, 1)
+        strength += emission(log_rest, *broad)
     if rng.random() < 0.2:  # Mg II, which low-mass starbursts emit
         doublet = np.array([2796.4, 2803.5]), np.full(2, 100.0), share * rng.exponential(2.5, 2)
         strength += emission(log_rest, *doublet)

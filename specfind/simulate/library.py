@@ -35,6 +35,7 @@ class Library:
         bins: np.ndarray | None = None,
         step: float = BIN_STEP,
     ) -> "Library":
+        """Rebin batches with a kind and a redshift per spectrum; by default to all their bins."""
         binned = [Rebinner(batch.wave, step=step)(batch) for batch in batches]
         if bins is None:
             low = min(part.origin + part.first.min() for part in binned)
@@ -53,6 +54,7 @@ class Library:
         )
 
     def faintest(self, among: np.ndarray, share: float) -> "Library":
+        """That share of the rows marked in `among` which has the lowest signal-to-noise."""
         rows = np.flatnonzero(among)
         return self[rows[np.argsort(self.snr[rows], kind="stable")][: 1 + int(share * len(rows))]]
 
@@ -63,6 +65,7 @@ class Library:
         return ((self.flux - smooth_flux / smooth_ivar.clip(1e-30)) * np.sqrt(ivar)).clip(-8, 8)
 
     def spectra(self) -> Spectra:
+        """The library as a batch."""
         return Spectra(bin_wave(self.bins, self.step), self.flux, 1 / self.variance)
 
 

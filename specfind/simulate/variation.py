@@ -26,7 +26,7 @@ def typical(variance: np.ndarray) -> float:
 
 @njit(cache=True, nogil=True)
 def moved(flux: np.ndarray, variance: np.ndarray, shift: int) -> tuple[np.ndarray, np.ndarray]:
-    """Shifted by whole bins, and if so without the noisy ends that would land mid-spectrum."""
+    """Shift a copy by whole bins; if far, without the noisy ends that would land mid-spectrum."""
     size = len(flux)
     new_flux, new_variance = np.zeros(size), np.full(size, np.inf)
     good = np.flatnonzero(variance < (5 * typical(variance) if abs(shift) > 5 else np.inf))
@@ -191,7 +191,7 @@ def brightness(flux: np.ndarray, variance: np.ndarray) -> float:
 def spoil(
     flux: np.ndarray, variance: np.ndarray, log_wave: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """What instruments and their pipelines do to spectra."""
+    """Add, in place, the small flaws that most spectra have: ripples, steps, gaps and cut ends."""
     size, noise = len(flux), np.sqrt(typical(variance))
     if noise == np.inf:
         return

@@ -21,7 +21,10 @@ def candidates_of(
     sky_mask: np.ndarray | None,
     threads: int,
 ) -> np.ndarray:
-    """In input order. A spectrum without a trial gets one row, whose ASSUMED_LINE is `none`."""
+    """Make the table of every trial, in input order, with scores if there is a classifier.
+
+    A spectrum without a trial gets one row, whose ASSUMED_LINE is `none`.
+    """
     search = finder.on_grid(spectra.wave, sky_mask)
 
     def work(rows: slice) -> np.ndarray:

@@ -55,8 +55,9 @@ class Forest:
             and np.isfinite(values).all()
         ):
             raise ModelError("its trees are damaged")
-        for array in (nodes, roots, depths, values):
-            array.flags.writeable = False
+        for name, array in dict(vars(self)).items():  # on bytes, so that nothing can ever write
+            frozen = np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)
+            object.__setattr__(self, name, frozen)
         object.__setattr__(self, "_inputs", int(nodes["feature"].max()) + 1)
 
     @property

@@ -9,6 +9,7 @@ PAPER_PRECISION = 0.15  # in z, not divided by 1 + z
 
 
 def right_redshift(z: np.ndarray, kind: np.ndarray, z_true: np.ndarray, paper: bool) -> np.ndarray:
+    """Whether each `z` is a quasar's or a galaxy's true one, by our tolerance or the paper's."""
     if paper:
         close = np.abs(z - z_true) <= PAPER_PRECISION
     else:
@@ -19,6 +20,7 @@ def right_redshift(z: np.ndarray, kind: np.ndarray, z_true: np.ndarray, paper: b
 def right_find(
     z: np.ndarray, kind: np.ndarray, z_true: np.ndarray, paper: bool = False
 ) -> np.ndarray:
+    """Whether each object is a quasar, and `z` is its redshift."""
     return right_redshift(z, kind, z_true, paper) & np.isin(kind, QUASAR_KINDS)
 
 

@@ -15,7 +15,10 @@ NAME_COLUMNS = ("LINE", "NAME")
 
 
 def chosen_recipe(base: Recipe, table: Path | None, trial_lines: Sequence[str] | None) -> Recipe:
-    """Without `trial_lines`, those of the base that the table has."""
+    """Give the base recipe a user's table of lines, or trial lines, or both.
+
+    Without `trial_lines`, they are those of the base that the table has.
+    """
     lines = base.lines if table is None else _read_lines(table)
     names = {line.name for line in lines}
     trials = tuple(

@@ -14,7 +14,7 @@ MAX_LINES = 200
 
 @dataclass(frozen=True)
 class Line:
-    """Rest-frame vacuum wavelengths in Angstrom."""
+    """A line and its three windows, in rest-frame vacuum Angstrom."""
 
     name: str
     wave: float
@@ -76,4 +76,5 @@ DEFAULT_TRIAL_LINES = (*PAPER_TRIAL_LINES, "oiii")
 
 
 def metric_names(lines: tuple[Line, ...]) -> list[str]:
+    """The names of each line's ratio, contrast and slope, in order."""
     return [f"{line.name.upper()}_{suffix}" for line in lines for suffix in METRIC_SUFFIXES]

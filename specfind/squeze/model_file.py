@@ -80,8 +80,7 @@ def _finder_from(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fin
     recipe = settings["recipe"]
     lines = tuple(Line(it["name"], it["wave"], tuple(it["windows"])) for it in recipe["lines"])
     recipe |= {"lines": lines, "trial_lines": tuple(recipe["trial_lines"])}
-    if recipe.setdefault("version", 1) == 1 and "templates.composite" in arrays:
-        arrays["templates.bal_composite"] = arrays["templates.composite"]
+    recipe.setdefault("version", 1)
     return Finder(Recipe(**recipe), part_of(Templates, "templates", arrays))
 
 

@@ -11,6 +11,7 @@ REACH_IN_SIGMAS = 4
 
 
 def full_width(sigma: float) -> int:
+    """The full width at half maximum of a Gaussian, in whole pixels."""
     return int(FWHM_PER_SIGMA * sigma)
 
 
@@ -37,7 +38,10 @@ class PeakFinder:
         last: np.ndarray,
         capacity: int,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Pixels and significances, (rows, widths, capacity), strongest first; then -1 and NaN."""
+        """Find the maxima of `signal`, and weigh them on `flux`; all are (rows, pixels).
+
+        Returns pixels and significances, (rows, widths, capacity), strongest first; then -1, NaN.
+        """
         shape = (len(signal), len(self._tap_counts), capacity)
         pixels, significances = np.full(shape, -1, np.int32), np.full(shape, np.nan, np.float32)
         find_peaks(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specfind._ext.templates import NARROW_NAMES, RESIDUAL_NAMES, Batch, refine_lags
+from specfind._ext.templates import NARROW_NAMES, Batch, refine_lags
 from specfind.core.flags import Flag
 from specfind.matching.frame import RestFrame
 from specfind.matching.rebinning import BIN_VELOCITY, bin_position, lag_of, redshift_of
@@ -16,6 +16,8 @@ COMB_SIGMA = 0.8  # bins
 # Narrow lines are seen if a comb of them scores this much, with this much from all but the best.
 NARROW_SCORE, NARROW_SUPPORT = 7.0, 2.5
 NARROW_ERROR_TERMS = (2.0, 80.0)  # times the noise; km/s, by which [O III] moves against the stars
+THICK_FOREST_LAG = int(lag_of(4.4))
+DRAGGED = 1500.0  # km/s; a BAL whose two matches differ by less stays on the usual scale
 WEAKEST_LINES = 0.5  # the first coefficient, which is 2.5 for the mean quasar
 
 
@@ -25,7 +27,6 @@ class Match(NamedTuple):
     lags: np.ndarray  # fractional
     noise_error: np.ndarray  # km/s; NaN where no maximum is near
     snr: np.ndarray
-    moved: np.ndarray  # km/s from the starting lag
 
 
 def best_match(
@@ -34,26 +35,11 @@ def best_match(
     """Climb from each of `lags` to the top of the template's match with the spectrum in `rows`."""
     best, errors, snr = np.empty((3, len(rows)))
     refine_lags(batch, rows, lags, template, frame.max_lag, best, errors, snr)
-    return Match(best, errors * BIN_VELOCITY, snr, (best - lags) * BIN_VELOCITY)
-
-
-def error_parts(match: Match, group: Groups) -> np.ndarray:
-    """What a redshift's error is made of, (trials, parts). Times the terms, they add in quadrature.
-
-    They are the noise, and the lines' width, by a share of which real lines move. From version 2:
-    how far two templates disagree, how weak the lines are, and how much of them is left unfitted.
-    """
-    width = match.noise_error * match.snr
-    parts = [match.noise_error, width]
-    if "residuals" in group:
-        strength = group["quasar"][:, 1].clip(WEAKEST_LINES)
-        misfit = group["residuals"][:, RESIDUAL_NAMES.index("MISFIT_SHARE")].clip(0)
-        parts += [match.moved, BIN_VELOCITY / strength, width * np.sqrt(misfit)]
-    return np.column_stack(parts)
+    return Match(best, errors * BIN_VELOCITY, snr)
 
 
 def velocity_error(terms: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The error in km/s for each row of `error_parts`."""
+    """The error in km/s for each row of the parts that `Refiner.match` gives."""
     return np.sqrt(np.square(parts * terms).sum(axis=1))
 
 
@@ -69,19 +55,36 @@ class Refiner:
             near = int(centre) + np.arange(-4, 6)
             self._comb[near] += weight**2 * np.exp(-0.5 * ((near - centre) / COMB_SIGMA) ** 2)
 
+    def match(
+        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, bal: np.ndarray
+    ) -> tuple[Match, np.ndarray]:
+        """Match a composite, which does better than a basis, whose freedom can mimic a shift.
+
+        Also returns what each error is made of, (trials, error terms): the noise, and the lines'
+        width, by a share of which real lines move. From version 2: how far the two composites
+        disagree, how weak the lines are, how unlike the composite, and whether they are absorbed.
+        """
+        match = best_match(batch, rows, lags, self._templates.composite, self._frame)
+        if not len(self._templates.absorbed):
+            return match, np.column_stack([match.noise_error, match.noise_error * match.snr])
+        # Troughs and a thick forest eat the lines' blue sides, which drags that match to the red.
+        other = best_match(batch, rows, lags, self._templates.absorbed, self._frame)
+        apart = np.abs(other.lags - match.lags) * BIN_VELOCITY
+        absorbed = (lags > THICK_FOREST_LAG) | bal & (apart > DRAGGED)
+        match = Match(*np.where(absorbed, other, match))
+        evidence, strength = group["quasar"][:, :2].T
+        width, weakness = match.noise_error * match.snr, strength.clip(WEAKEST_LINES) ** -2
+        unlikeness = (1 - match.snr**2 / evidence.clip(1)).clip(0)
+        parts = (match.noise_error, width, apart, weakness, width * unlikeness, absorbed)
+        return match, np.column_stack(parts)
+
     def by_broad_lines(
         self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, bal: np.ndarray
     ) -> Refined:
-        """Match a composite, which does better than a basis, whose freedom can mimic a shift.
-
-        Troughs eat the blue side of the lines, so the trials marked `bal` get their own composite.
-        """
-        match = best_match(batch, rows, lags, self._templates.composite, self._frame)
-        own = best_match(batch, rows[bal], lags[bal], self._templates.bal_composite, self._frame)
-        for values, bal_values in zip(match, own, strict=True):
-            values[bal] = bal_values
+        """The redshifts of trials at `lags` in `rows`, given their metrics and which are BALs."""
+        match, parts = self.match(batch, rows, lags, group, bal)
         too_near = match.lags < self._min_lag
-        error = velocity_error(self._templates.error_terms, error_parts(match, group))
+        error = velocity_error(self._templates.error_terms, parts)
         error[too_near] = np.nan
         z = redshift_of(np.where(too_near, lags, match.lags))
         return Refined(z, error, Flag.UNREFINED * np.isnan(error))

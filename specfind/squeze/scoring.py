@@ -29,10 +29,12 @@ class Finds:
 
     @cached_property
     def right(self) -> np.ndarray:
+        """Whether each is a quasar at the reported redshift."""
         return right_find(self.z, self.kind, self.z_true)
 
     @cached_property
     def quasar(self) -> np.ndarray:
+        """Whether each is truly a quasar."""
         return np.isin(self.kind, QUASAR_KINDS)
 
     def rates(
@@ -53,6 +55,7 @@ class Finds:
 
 
 def brief_scores(finds: Finds) -> dict[str, Any]:
+    """Purity, completeness, and the share that is right in each third of PROB."""
     calibration = []
     for third in range(3):
         inside = np.minimum(np.floor(finds.prob * 3), 2) == third

@@ -8,7 +8,7 @@ import numpy as np
 from specfind._ext import templates as kernels
 from specfind.core.constants import RIGHT_VELOCITY
 from specfind.core.spectra import Bands, Spectra
-from specfind.matching.flattening import Flattened, flattened
+from specfind.matching.flattening import PLANES, Flattened, flattened
 from specfind.matching.rebinning import BIN_VELOCITY, Binned, Rebinner, lag_of, redshift_of
 from specfind.matching.sky_mask import sky_pixels
 from specfind.matching.triage import triage
@@ -75,7 +75,7 @@ class TemplateSearch:
 
         Unless `complete`, only the first metrics are measured, and the others are left at 0.
         """
-        binned = self._rebin(spectra)
+        binned = self._rebin(spectra, PLANES)
         flags, _ = triage(spectra.flags, binned, FEWEST_USABLE_BINS)
         flat = flattened(binned, self._frame)
         pixels = (binned.flux, binned.ivar, binned.first, binned.last)

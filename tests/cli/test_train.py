@@ -112,9 +112,10 @@ def test_convergence(cli, labelled):
     assert steps[-1]["completeness"]["value"] > steps[0]["completeness"]["value"]
 
 
-def test_a_fold_of_quasars_alone_gets_one_line(cli, plate):
+def test_a_handful_of_spectra_gets_one_line(cli, plate):
     truth = fitsio.read(plate[1])
-    few = [truth[np.strings.strip(truth["CLASS"]) == it][:n] for it, n in (("QSO", 6), ("STAR", 1))]
+    few = [truth[np.strings.strip(truth["CLASS"]) == it][:n] for it, n in (("QSO", 6), ("STAR", 6))]
     fitsio.write("few.fits", np.concatenate(few))
     call = cli("train", "squeze", plate[0], "--truth", "few.fits", "-o", "m.npz", "--trees", 2)
     assert call.status == 1 and "too few" in call.err.splitlines()[-1]
+    assert not Path("m.npz").exists()

@@ -17,7 +17,7 @@ def spectrum(seed, size):
 @given(seeds, sizes)
 def test_the_split_by_width_matches_the_oracle(seed, size):
     excess, weight = spectrum(seed, size)
-    parts = np.zeros((2, 1, size + 16), "f4")
+    parts = np.ones((2, 1, size + 16), "f4")
     kernels.split_by_width(batch_of(excess, weight), *parts)
     np.testing.assert_allclose(
         parts[:, 0, :size], oracles.split_by_width(excess, weight), atol=1e-3

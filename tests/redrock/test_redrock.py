@@ -10,6 +10,8 @@ import pytest
 
 from specfind import Flag
 from specfind.core.statistics import velocity_offset
+from specfind.core.tables import make_table
+from specfind.redrock.priors import DOUBTFUL, binding_finds
 
 needs_redrock = pytest.mark.skipif(
     not find_spec("redrock"), reason="needs redrock: make test EXTRAS=full"
@@ -32,7 +34,7 @@ def test_priors_of_a_plate_use_redrocks_ids(cli, plate):
     cli("run", plate[0], "-o", "r.fits", "--stages", "squeze")
     assert cli("priors", "r.fits", "-o", "p.fits", "--function", "tophat").status == 0
     result, priors = fitsio.read("r.fits", "SQUEZE"), fitsio.read("p.fits", "PRIORS")
-    found = result[result["IS_QSO"]]
+    found = result[result["IS_QSO"] & (result["FLAGS"] & DOUBTFUL == 0)]
     assert priors["TARGETID"].tolist() == [
         13_600_000_000 + int(fiber) for fiber in found["FIBERID"]
     ]
@@ -40,6 +42,12 @@ def test_priors_of_a_plate_use_redrocks_ids(cli, plate):
     assert (
         set(priors["FUNCTION"]) == {"tophat"} and 1499 < half_width.min() < half_width.max() < 6001
     )
+
+
+def test_a_find_on_one_doubtful_line_binds_nothing():
+    flags = np.array([0, Flag.WILD_PIXELS, Flag.ONE_LINE, Flag.SKY_LINE, Flag.EDGE, 0], "i4")
+    result = make_table(ROW=np.arange(6), IS_QSO=np.arange(6) < 5, FLAGS=flags)
+    assert binding_finds(result)["ROW"].tolist() == [0, 1]
 
 
 @needs_redrock

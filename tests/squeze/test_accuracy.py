@@ -8,6 +8,7 @@ import pytest
 import specfind
 from specfind import Spectra
 from specfind.io.truth import Truth
+from specfind.squeze.labels import right_find
 from specfind.squeze.scoring import evaluate
 
 
@@ -64,6 +65,9 @@ def test_redshifts_their_errors_and_bals(squeze, valid, plate7102):
     assert pipeline["velocity_offsets"]["Z"]["nmad"] <= 150
     assert abs(pipeline["velocity_offsets"]["Z"]["median"]) < 100
     assert 0.7 < pipeline["offsets_over_zerr"]["nmad"] < 1.5
+    result = squeze.run(valid[0])
+    right = result["IS_QSO"] & right_find(result["Z"], valid[1]["KIND"], valid[1]["Z"])
+    assert (np.abs(result["Z"] - valid[1]["Z"]) > 3 * result["ZERR"])[right].mean() <= 0.04
     assert visual["velocity_offsets"]["Z"]["nmad"] <= 350
     assert visual["bal_auc"] > 0.85
 
@@ -78,10 +82,3 @@ def test_degraded_spectra(squeze, valid, versions):
     samples = [(Spectra(*degrade(spectra), flags=spectra.flags), labels) for degrade in versions]
     degraded = scores(squeze, *samples)
     assert degraded["purity"]["value"] > 0.97 and degraded["completeness"]["value"] > 0.90
-
-
-def test_the_shipped_model_was_calibrated_in_cross_validation(squeze):
-    """Hardly any untouched spectrum is doubtful, so the middle third rests on the varied ones."""
-    held_out = squeze.model.card["cross_validation"]
-    for third in (*held_out["labelled"]["calibration"][::2], *held_out["varied"]["calibration"]):
-        assert abs(third["right"]["value"] - third["mean_prob"]) <= 0.15

@@ -37,11 +37,20 @@ def test_a_saved_model_gives_the_same_results(paper, mocks, tmp_path):
         (lambda: altered(forest0__values=lambda a: a[:-1]), "damaged"),
         (lambda: altered(templates__quasar=lambda a: a[:, :-1]), "damaged"),
         (lambda: altered(templates__screen=lambda a: a * np.nan), "damaged"),
+        (lambda: altered(templates__absorbed=lambda a: a[:0]), "damaged"),
+        (lambda: altered(templates__error_terms=lambda a: a[:2]), "damaged"),
+        (lambda: altered(screen__values=lambda a: np.hstack([a, a])), "do not fit"),
     ],
 )
 def test_a_bad_model_gets_one_line(cli, plate, tmp_path, make, cause):
     (tmp_path / "bad.npz").write_bytes(make())
     assert cli("run", plate[0], "--model", "bad.npz").failed_with(1, "bad.npz", cause)
+
+
+def test_the_arrays_that_kernels_trust_cannot_be_changed(squeze):
+    classifier, templates = squeze.model.classifier, squeze.model.finder.templates
+    for array in (*vars(classifier.screen).values(), classifier.forests[0].nodes, templates.quasar):
+        assert not isinstance(array, np.ndarray) or not array.flags.writeable
 
 
 def test_flipped_bytes_are_noticed_or_harmless(tmp_path):

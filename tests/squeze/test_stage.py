@@ -8,6 +8,7 @@ from helpers import assert_same
 import specfind
 from specfind import Flag, SpecfindError, Spectra
 from specfind.core.constants import Kind
+from specfind.core.spectra import Instrument
 from specfind.core.statistics import velocity_offset
 from specfind.simulate.plate import mock_plate
 
@@ -98,6 +99,33 @@ def test_cautions_on_a_find_that_rests_on_one_line(centre, hole, expected):
     flux = 5 + 4 * np.exp(-0.5 * ((wave / centre - 1) / 0.005) ** 2)
     spectra = Spectra(wave, flux, 0.3 * ((wave < hole) | (wave > hole + 60)))
     assert specfind.stage("squeze", threshold=0).run(spectra)["FLAGS"][0] == expected
+
+
+@pytest.mark.parametrize(("joins", "edge"), [(((4980.0, 5010.0),), Flag.EDGE), ((), 0)])
+def test_a_find_that_rests_on_an_arm_join_gets_edge(joins, edge):
+    wave = 10 ** np.arange(3.66, 3.8, 1e-4)
+    flux = 5 + 4 * np.exp(-0.5 * ((wave / 5000 - 1) / 0.005) ** 2)
+    spectra = Spectra(wave, flux, 0.3 + 0 * wave, instrument=Instrument(arm_joins=joins))
+    assert specfind.stage("squeze", threshold=0).run(spectra)["FLAGS"][0] == Flag.ONE_LINE | edge
+
+
+def test_quasars_are_found_across_a_missing_arm_and_keep_its_flag(squeze, quasars):
+    spectra, truth = quasars
+    ivar = spectra.ivar * ((spectra.wave < 5800) | (spectra.wave > 7520))
+    result = squeze.run(Spectra(spectra.wave, spectra.flux, ivar, flags=Flag.MISSING_ARM))
+    assert (result["FLAGS"] & Flag.MISSING_ARM).all()
+    assert (
+        result["IS_QSO"] & (np.abs(velocity_offset(result["Z"], truth["Z"])) < 3000)
+    ).mean() > 0.95
+
+
+def test_the_screen_changes_no_metric(squeze, mocks):
+    """A trial that is measured late gets what it would have got with all the others."""
+    search = squeze.model.finder.on_grid(mocks[0].wave)
+    whole, lazy = search.find(mocks[0]), search.find(mocks[0], complete=False)
+    chosen = np.arange(0, len(whole.rows), 7)
+    search.complete(lazy, chosen)
+    np.testing.assert_array_equal(lazy.metrics[chosen], whole.metrics[chosen])
 
 
 def test_a_sky_mask_is_the_same_as_zero_ivar(squeze, quasars):

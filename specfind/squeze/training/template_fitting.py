@@ -15,7 +15,7 @@ from specfind.matching.frame import MEAN_AMOUNT
 from specfind.matching.rebinning import Rebinner, redshift_of
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import Library
-from specfind.squeze.refinement import best_match, error_parts, velocity_error
+from specfind.squeze.refinement import Refiner, velocity_error
 from specfind.squeze.template_search import TemplateSearch
 from specfind.squeze.templates import FRAME, Templates
 from specfind.squeze.trials import Recipe
@@ -23,8 +23,8 @@ from specfind.squeze.trials import Recipe
 COMPOSITE_SCATTER = 0.4
 SCREEN_SMOOTHING = 1.5  # bins
 FEWEST_FOR_ERRORS = 20
-TYPICAL_ERROR_TERMS = (1.0, 0.03, 0.5, 1.0, 0.05)
-WITHIN_THREE_SIGMA = 0.97  # of the offsets
+TYPICAL_ERROR_TERMS = (1.0, 0.01, 0.15, 500.0, 0.2, 800.0)
+WITHIN_THREE_SIGMA = 0.98  # of the offsets
 SDSS_SCALE_TO = (
     4.5  # redshift; the labels of farther quasars come from other lines, on other scales
 )
@@ -42,19 +42,15 @@ def learn_templates(
         if kind == Kind.QUASAR:
             varied_mean = mean_pattern(excess, weight, 0)
     # Mocks, troughs and a thicker forest all shift the lines, so only real quasars set redshifts.
-    on_scale = np.isin(real.kind, QUASAR_KINDS) & (real.z < SDSS_SCALE_TO)
-    quasars = real[
-        np.flatnonzero(on_scale)[:count] if on_scale.any() else np.isin(real.kind, QUASAR_KINDS)
-    ]
-    rest = in_rest_frame(_flat(quasars.spectra()), quasars.z, FRAME, COMPOSITE_SCATTER)
+    quasars = real[np.flatnonzero(np.isin(real.kind, QUASAR_KINDS))[:count]]
+    on_scale = quasars[quasars.z <= max(SDSS_SCALE_TO, quasars.z.min())]
+    rest = in_rest_frame(_flat(on_scale.spectra()), on_scale.z, FRAME, COMPOSITE_SCATTER)
     composite = mean_pattern(*rest, varied_mean)
     spectra, labels = augment(count // 4, rng, only=Kind.BAL_QUASAR)
-    bal_composite = mean_pattern(*in_rest_frame(_flat(spectra), labels["Z"], FRAME), composite)
+    absorbed = mean_pattern(*in_rest_frame(_flat(spectra), labels["Z"], FRAME), composite)
     quasar, galaxy, star = bases
     typical = np.array(TYPICAL_ERROR_TERMS, np.float32)
-    templates = Templates(
-        _screen(quasar[0]), composite, quasar, galaxy, star, typical, bal_composite
-    )
+    templates = Templates(_screen(quasar[0]), composite, quasar, galaxy, star, typical, absorbed)
     return replace(templates, error_terms=_error_terms(quasars, recipe, templates))
 
 
@@ -74,13 +70,15 @@ def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.n
         np.abs(velocity_offset(trials.z, quasars.z[trials.rows])) < RIGHT_VELOCITY
     )
     rows = trials.rows[near]
-    match = best_match(trials.flat.batch, rows, trials.lags[near], templates.composite, FRAME)
+    group, no_bal = search.grouped(trials.metrics[near]), np.zeros(len(near), bool)
+    refiner = Refiner(templates, FRAME, recipe.min_redshift)
+    match, parts = refiner.match(trials.flat.batch, rows, trials.lags[near], group, no_bal)
     z = redshift_of(match.lags)
-    by_broad_lines = search.refine(trials, near, np.zeros(len(near), bool)).z == z
+    by_broad_lines = search.refine(trials, near, no_bal).z == z
     used = np.isfinite(match.noise_error) & by_broad_lines
     if used.sum() < FEWEST_FOR_ERRORS:
         return templates.error_terms
-    parts = error_parts(match, search.grouped(trials.metrics[near]))[used]
+    parts = parts[used]
     offsets = np.abs(velocity_offset(z, quasars.z[rows]))[used]
     start = np.log(templates.error_terms, dtype=float)
 

@@ -30,7 +30,7 @@ from specfind.squeze.training.examples import AUGMENT_BATCH, Examples, LabelledS
 CALIBRATED_THRESHOLD = 0.5  # more likely right than wrong
 FOLD_SHARE = 0.15  # of the varied spectra; the folds' models only have to be like the final one
 BOOSTED_TREES, PAPER_TREES, BAL_TREES = 400, 1000, 100
-VARIED_PER_SPECTRUM, MOST_VARIED = 120, 300_000
+VARIED_PER_SPECTRUM, MOST_VARIED = 120, 400_000
 FOLDS = 4
 SCREEN_TREES = 40
 FEWEST_FOR_SCREEN, MOST_FOR_SCREEN = 20_000, 50_000  # varied spectra; it uses up a fifth of them
