@@ -2,11 +2,12 @@
 
 import gzip
 import json
+import shutil
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from helpers import write_spec
+from helpers import write_hdus, write_plate, write_spec, write_weave
 
 import specfind
 from specfind.cli import main
@@ -14,17 +15,13 @@ from specfind.core.constants import Kind
 from specfind.core.identifiers import identifiers_of
 from specfind.core.tables import side_by_side
 from specfind.grading import grade_files
-from specfind.io.products import (
-    RESULT,
-    Product,
-    inputs_table,
-    read_product,
-    write_fits,
-    write_product,
-)
-from specfind.pipeline.mock_files import write_plate
+from specfind.io.outputs import OutputFile
+from specfind.io.products import RESULT, Product, read_product, write_product
+from specfind.io.provenance import inputs_table
+from specfind.simulate.exposures import regridded
 from specfind.simulate.plate import mock_plate
-from specfind.surveys.desi import mock as mock_surveys
+from specfind.surveys.desi import mock as desi
+from specfind.surveys.weave import mock as weave
 
 SIZES = [1, 1000, 10_000]
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -84,7 +81,7 @@ class Samples:
         spectra, truth = self.mocks(rows=rows)
         plate, labels = (self.directory / f"{it}-{rows}.fits" for it in ("mock", "truth"))
         write_plate(plate, spectra)
-        write_fits(labels, [("TRUTH", truth, {})], overwrite=False)
+        write_hdus(labels, [("TRUTH", truth, {})])
         return plate, labels
 
     def desi(self, rows, exposures=1):
@@ -92,27 +89,28 @@ class Samples:
         spectra, truth = self.mocks(rows=rows)
         name = f"{rows}x{exposures}.fits"
         paths = self.directory / f"desi-{name}", self.directory / f"redrock-{name}"
-        fibermap = mock_surveys.desi_fibermap(spectra, truth["CLASS"] == "QSO")
-        mock_surveys.write_redrock(paths[1], fibermap, truth)
+        fibermap = desi.desi_fibermap(spectra, truth["CLASS"] == "QSO")
+        write_hdus(paths[1], desi.redrock_hdus(fibermap, truth))
         seen = np.tile(np.arange(rows), exposures)
-        arms = _regridded(spectra[seen], mock_surveys.DESI_ARMS)
-        mock_surveys.write_desi(paths[0], fibermap[seen], arms, coadded=exposures == 1)
+        arms = _regridded(spectra[seen], desi.DESI_ARMS)
+        write_hdus(paths[0], desi.spectra_hdus(fibermap[seen], arms, coadded=exposures == 1))
         return paths
 
     def weave(self, rows):
         """The blue file and the red."""
         spectra, truth = self.mocks(rows=rows)
         paths = [self.directory / f"weave-{rows}-{arm}.fit" for arm in ("blue", "red")]
-        fibres = mock_surveys.weave_fibres(spectra, truth["CLASS"] == "QSO")
-        arms = _regridded(spectra, mock_surveys.WEAVE_ARMS)
-        mock_surveys.write_weave(paths, fibres, arms, {"OBID": 1})
+        fibres = weave.weave_fibres(spectra, truth["CLASS"] == "QSO")
+        arms = _regridded(spectra, weave.WEAVE_ARMS)
+        write_weave(paths, fibres, arms, {"OBID": 1})
         return paths
 
-    def links(self, name, originals, count):
+    def copies(self, name, originals, count):
+        """Not links, which are searched once."""
         directory = self.directory / f"{name}-{count}"
         directory.mkdir(exist_ok=True)
         for index in range(len(list(directory.iterdir())), count):
-            (directory / f"{index:05}.fits").symlink_to(originals[index % len(originals)])
+            shutil.copyfile(originals[index % len(originals)], directory / f"{index:05}.fits")
         return directory
 
     def spec_files(self, count):
@@ -123,7 +121,7 @@ class Samples:
             originals = [
                 write_spec(it, plate, row, identity=identity) for row, it in enumerate(paths)
             ]
-        return self.links("spec", originals, count)
+        return self.copies("spec", originals, count)
 
     def spspec_files(self, count):
         plate, path = self.plate(1), self.directory / "spSpec.fit"
@@ -131,8 +129,8 @@ class Samples:
         header = {"PLATEID": 1, "MJD": 2, "FIBERID": 3, "CD1_1": 1e-4}
         header |= {"CRVAL1": np.log10(plate.wave[0])} | {f"C{n}": 0.0 for n in range(150)}
         image = np.vstack([plate.flux, plate.flux, sigma, 0 * sigma])
-        write_fits(path, [(None, image, header)], overwrite=True)
-        return self.links("spSpec", [path], count)
+        write_hdus(path, [(None, image, header)])
+        return self.copies("spSpec", [path], count)
 
     def result(self, rows):
         path = self.directory / f"result-{rows}.fits"
@@ -164,14 +162,15 @@ class Samples:
                 table["PLATE"] = numbers
             inputs = inputs_table([(Path(f"{part}.fits"), len(numbers))], [])
             write_product(
-                directory / f"{part}.fits", Product(RESULT, tiled, settings, inputs), False
+                OutputFile(directory / f"{part}.fits", "run"),
+                Product(RESULT, tiled, settings, inputs),
             )
         truth = np.tile(truth, 1000)
         truth["PLATE"] = plates
         truth = truth[np.random.default_rng(0).permutation(len(truth))]
-        write_fits(self.directory / "truth.fits", [("TRUTH", truth, {})], overwrite=False)
+        write_hdus(self.directory / "truth.fits", [("TRUTH", truth, {})])
         return directory, self.directory / "truth.fits"
 
 
 def _regridded(spectra, grids):
-    return {name: mock_surveys.regridded(spectra, wave) for name, wave in grids.items()}
+    return {name: regridded(spectra, wave) for name, wave in grids.items()}

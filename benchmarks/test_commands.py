@@ -66,7 +66,7 @@ def test_run_desi_10000_exposures(command, samples):
 
 @pytest.mark.parametrize("count", [2, 20])
 def test_run_desi_coadds(command, samples, count):
-    directory = samples.links("desi", samples.desi(1000)[:1], count)
+    directory = samples.copies("desi", samples.desi(1000)[:1], count)
     assert searched(command, directory, rows=1000 * count)
 
 

@@ -36,12 +36,16 @@ def test_read_spec_files_with_plain_fitsio(measure, samples):
     assert len(measure(lambda: [fitsio.read(path, 1) for path in paths], 50, reference=True)) == 50
 
 
+def counted(batches, inputs, one_file):
+    return sum(map(len, batches))
+
+
 @pytest.mark.parametrize("cores", [1, 2])
 def test_read_spec_files_on_cores(measure, samples, cores):
     directory = str(samples.spec_files(1000))
 
     def read():
-        outcomes = run_tasks(plan_tasks(expand(directory)), len, True, cores, unreported)
-        return sum(sum(piece.outputs) for outcome in outcomes for piece in outcome.pieces)
+        results = run_tasks(plan_tasks(expand(directory)), counted, True, cores, unreported)
+        return sum(count for result in results for _, count in result.made)
 
     assert measure(read, 1000) == 1000

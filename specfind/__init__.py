@@ -8,26 +8,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from specfind.core.errors import SpecfindError
+    from specfind import plot
+    from specfind.core.columns import Column
+    from specfind.core.errors import ConfigError, InputError, ModelError, OutputError, SpecfindError
     from specfind.core.flags import Flag
-    from specfind.core.spectra import Spectra
-    from specfind.core.stages import stage
+    from specfind.core.readers import CatalogueLayout, Reader
+    from specfind.core.spectra import Instrument, Spectra
+    from specfind.core.stages import Decision, Stage, option, stage
     from specfind.io.readers import read
+    from specfind.io.truth import Truth
+    from specfind.pipeline.evaluate import evaluate
+    from specfind.pipeline.viewed_results import Results
 
 __version__ = "0.1.1"
-__all__ = ["Flag", "SpecfindError", "Spectra", "read", "stage"]
+__all__ = [
+    "CatalogueLayout", "Column", "ConfigError", "Decision", "Flag", "InputError", "Instrument",
+    "ModelError", "OutputError", "Reader", "Results", "SpecfindError", "Spectra", "Stage", "Truth",
+    "evaluate", "option", "plot", "read", "stage",
+]  # fmt: skip
 
 # Imported on first use, so that `specfind --help` does not wait for NumPy.
 _HOMES = {
-    "Flag": "core.flags",
-    "SpecfindError": "core.errors",
-    "Spectra": "core.spectra",
-    "read": "io.readers",
-    "stage": "core.stages",
+    "core.columns": ("Column",),
+    "core.errors": ("ConfigError", "InputError", "ModelError", "OutputError", "SpecfindError"),
+    "core.flags": ("Flag",),
+    "core.readers": ("CatalogueLayout", "Reader"),
+    "core.spectra": ("Instrument", "Spectra"),
+    "core.stages": ("Decision", "Stage", "option", "stage"),
+    "io.readers": ("read",),
+    "io.truth": ("Truth",),
+    "pipeline.evaluate": ("evaluate",),
+    "pipeline.viewed_results": ("Results",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'specfind' has no attribute '{name}'")
-    return getattr(import_module(f"specfind.{_HOMES[name]}"), name)
+    if name == "plot":
+        return import_module("specfind.plot")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"specfind.{module}"), name)
+    raise AttributeError(f"module 'specfind' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from specfind.core.flags import Flag
+from specfind.core.identifiers import identifier_columns, keyed, spectrum_codes
 from specfind.core.plugins import READER_GROUP, installed
 from specfind.core.spectra import Spectra
 from specfind.core.stages import run_stage, stage
@@ -45,6 +46,10 @@ def check_stage(name: str, **options: Any) -> None:
     _require(bool((result["FLAGS"][:5] != 0).all()), "a bad spectrum must get a flagged row")
     _require(bool(result["FLAGS"][4] & Flag.SKY), "the reader's flags must be passed on")
     _require(run(spectra[:0]).dtype == result.dtype, "the columns must not depend on the spectra")
+    if it := getattr(checked, "decision", None):
+        named = {it.column, it.probability, it.redshift, it.tie_breaker or it.column}
+        _require(named <= set(names_of(result)), "its decision must name columns of its result")
+        _require(result[it.column].dtype == bool, "its decision's column must be boolean")
     pieces = np.concatenate([run(spectra[:5]), run(spectra[5:6]), run(spectra[6:])])
     for other, change in ((pieces, "batching"), (run(spectra[::-1])[::-1], "order")):
         for column in names_of(result):
@@ -61,7 +66,12 @@ def check_reader(name: str, sample: str | PathLike[str]) -> None:
         spectra = reader.read(file, True)
         spectra = spectra[:] if isinstance(spectra, StoredSpectra) else spectra
     _require(isinstance(spectra, Spectra) and len(spectra) > 0, "it must return a Spectra")
-    _require(names_of(spectra.ids)[-2:] == ("RA", "DEC"), "its ids must end with RA and DEC")
+    needed = {*getattr(reader, "key", ()), "RA", "DEC"}
+    _require(needed <= set(names_of(spectra.ids)), "its ids must hold its key, RA and DEC")
+    codes = spectrum_codes(
+        keyed(spectra.ids, getattr(reader, "key", identifier_columns(spectra.ids)))
+    )
+    _require(len(set(codes)) == len(spectra), "its key must tell its spectra apart")
     _require(len(spectra) == 1 or not reader.holds_one_object, "holds_one_object is wrong")
     _require(bool(spectra.ivar.any()), "every pixel is masked")
 

@@ -2,11 +2,17 @@
 
 import io
 import json
+from pathlib import Path
 
 import fitsio
 import numpy as np
+from astropy.io import fits
 
 from specfind.core.tables import make_table
+from specfind.io.fits_writing import write_fits
+from specfind.io.outputs import OutputFile
+from specfind.surveys.sdss.mock import plate_hdus
+from specfind.surveys.weave.mock import arm_hdus
 
 
 def assert_same(left, right):
@@ -37,11 +43,11 @@ def write_spec(path, spectra, row, *, case=str.lower, identity=None, mask=0, exp
         "PLUG_RA": ids["RA"],
         "PLUG_DEC": ids["DEC"],
     }
-    with fitsio.FITS(path, "rw", clobber=True) as fits:
-        fits.write(coadd, extname="COADD")
-        fits.write(one_row(**identity), extname="SPALL")
+    with fitsio.FITS(path, "rw", clobber=True) as file:
+        file.write(coadd, extname="COADD")
+        file.write(one_row(**identity), extname="SPALL")
         for index in range(exposures):
-            fits.write(coadd[:100], extname=f"B1-{index}")
+            file.write(coadd[:100], extname=f"B1-{index}")
     return path
 
 
@@ -56,3 +62,26 @@ def altered_model(path, settings=(), **arrays):
     buffer = io.BytesIO()
     np.savez(buffer, **content)
     return buffer.getvalue()
+
+
+def write_hdus(path, hdus):
+    write_fits(OutputFile(Path(path), "simulate", overwrite=True), hdus)
+    return Path(path)
+
+
+def write_plate(path, spectra):
+    return write_hdus(path, plate_hdus(spectra))
+
+
+def write_weave(paths, fibres, arms, header):
+    """Blue, then red."""
+    for path, (camera, arm) in zip(paths, arms.items(), strict=True):
+        write_hdus(path, arm_hdus(camera, arm, fibres, header))
+
+
+def edited(source, target, change):
+    """A copy of a FITS file, after `change` has had its astropy HDUs."""
+    with fits.open(source) as hdus:
+        change(hdus)
+        hdus.writeto(target, overwrite=True)
+    return Path(target)

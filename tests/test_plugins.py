@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -8,10 +9,13 @@ import fitsio
 import numpy as np
 import pytest
 
+import specfind
 from specfind import Flag
+from specfind.core import plugins, readers
+from specfind.io import joins, labels
 from specfind.testing import check_reader, check_stage
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "specfind-width"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 ODD_PLUGINS = """
 import numpy as np, specfind
 
@@ -47,11 +51,11 @@ absent = no_such_module:Reader
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """A directory with the example, installed by pip, and some plugins that misbehave."""
+    """A directory with the examples, installed by pip, and some plugins that misbehave."""
     root = tmp_path_factory.mktemp("plugins")
-    source, site = shutil.copytree(EXAMPLE, root / "source"), root / "site"
+    source, site = shutil.copytree(EXAMPLES, root / "source"), root / "site"
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--target"]
-    subprocess.run([*pip, site, source], check=True, capture_output=True)
+    subprocess.run([*pip, site, *source.iterdir()], check=True, capture_output=True)
     (site / "odd.py").write_text(ODD_PLUGINS)
     (site / "odd-1.dist-info").mkdir()
     (site / "odd-1.dist-info/METADATA").write_text("Name: odd\nVersion: 1\n")
@@ -72,6 +76,87 @@ def python(site, tmp_path, monkeypatch):
     return call
 
 
+@pytest.fixture
+def installed(site, monkeypatch):
+    """Lets this process see the plugins."""
+
+    def forget():
+        caches = plugins.installed, readers.installed_readers, joins.known_keys, labels.layouts
+        for cached in (*caches, joins._aliases):
+            cached.cache_clear()
+
+    monkeypatch.syspath_prepend(site)
+    forget()
+    yield
+    forget()
+
+
+def page_of(path):
+    text = Path(path).read_text()
+    return json.loads(text[text.index('{"title"') :].partition("</script>")[0])["candidates"]
+
+
+def graded(candidates, path="grades.json"):
+    grades = [{"kind": it["kind"], "id": it["id"], "grade": "A"} for it in candidates]
+    Path(path).write_text(json.dumps({"format": "specfind-grades", "version": 2, "grades": grades}))
+    return path
+
+
+def test_a_survey_and_a_stage_pass_through_every_command(installed, cli):
+    assert cli("simulate", "n.fits", "--survey", "duet", "--fibers", 150, "--seed", 12).status == 0
+    check_reader("duet", "n.fits")
+    call = cli("run", ".", "--stages", "squeze,gasnet,width", "-o", "out/", "--threads", 1)
+    assert call.status == 0 and "150 spectra in 2 files" in call.out
+    assert cli("merge", "out", "-o", "r.fits").status == 0
+    widths, header = fitsio.read("r.fits", "WIDTH", header=True)
+    strong = widths[widths["IS_STRONG"]]
+    assert widths.dtype.names[:5] == ("OBJ_UID", "MJD", "RA", "DEC", "NICKNAME")
+    assert (header["KEYS"], header["TCOMM1"].strip()) == ("OBJ_UID MJD", "DUET target")
+    assert len(strong) > 3 and f"{len(strong)} emitters" in call.out
+    assert not (widths["FLAGS"] & Flag.MISSING_ARM).any()
+    assert f"{len(strong)} rows" in cli("merge", "out", "--only", "emitters", "-o", "e.fits").out
+
+    call = cli(
+        "evaluate", "r.fits", "--truth", "n-truth.fits", "--json", "s.json", "--plots", "s.png"
+    )
+    scores = json.loads(Path("s.json").read_text())
+    assert scores["width"]["purity"]["of"] == len(strong) and "== Emitters ==" in call.out
+    assert (
+        scores["squeze"]["completeness"]["value"] > 0.9 and scores["width"]["purity"]["value"] > 0.9
+    )
+    name = f"{strong['OBJ_UID'][0]}-61000"
+    for options in (["--id", name], ["--id", name, "--only", "emitters"], []):
+        assert cli("plot", "r.fits", "-o", "p.png", "--overwrite", *options).status == 0
+
+    assert cli("inspect", "r.fits", "-o", "page.html").status == 0
+    page = page_of("page.html")
+    assert sum(it["kind"] == "emitter" for it in page) == len(strong)
+    assert {it["spectrum"]["unit"] for it in page} == {"counts"}
+    lenses = int(fitsio.read("r.fits", "GASNET")["IS_CANDIDATE"].sum())
+    assert lenses > 2 and f"{lenses} lens candidates" in cli("lenses", "r.fits", "-o", "l.csv").out
+    for kind, count in (("lenses", lenses), ("emitters", len(strong))):
+        call = cli(
+            "grades", "r.fits", "--grades", graded(page), "--only", kind, "-o", f"{kind}.csv"
+        )
+        assert f"{count} accepted of {count}" in call.out
+
+
+def test_a_key_that_is_not_declared_is_still_whole(installed, cli, monkeypatch):
+    monkeypatch.delattr("specfind_duet.DuetReader.key")
+    cli("simulate", "n.fits", "--survey", "duet", "--fibers", 150, "--seed", 12)
+    cli("run", "n.fits", "red-n.fits", "-o", "r.fits")
+    result = fitsio.read("r.fits", "GASNET")
+    assert (
+        f"{result['IS_CANDIDATE'].sum()} lens candidates"
+        in cli("lenses", "r.fits", "-o", "l.csv").out
+    )
+    rows = [f"{it['NICKNAME']},{it['OBJ_UID']},61000,STAR,0" for it in result[:9]]
+    Path("t.csv").write_text("\n".join(["nickname,obj_uid,mjd,class,z", *rows]))
+    assert specfind.Truth("t.csv").match(specfind.read("n.fits").ids).known.sum() == 9
+    Path("t.csv").write_text("mjd,class,z\n61000,STAR,0")
+    assert cli("evaluate", "r.fits", "--truth", "t.csv").failed_with(1, "NICKNAME, OBJ_UID, MJD")
+
+
 def test_the_example_runs_after_squeze(python, plate):
     listing = python("-m", "specfind", "stages").stdout
     assert "specfind-width 1.0" in listing and listing.count("BROKEN") == 2
@@ -84,7 +169,8 @@ def test_the_example_runs_after_squeze(python, plate):
     )
     measured = np.isfinite(widths["WIDTH"])
     assert quasars["PROB"][measured].min() > 0.9 and quasars["Z"][measured].min() > 1.8
-    assert 40 < np.median(widths["WIDTH"][measured]) < 200 and "1215.67" in header["OPTIONS"]
+    assert 40 < np.median(widths["WIDTH"][measured]) < 200 and header["LINE"] == 1215.67
+    assert (header["TTYPE9"].strip(), header["TUNIT9"].strip()) == ("WIDTH", "Angstrom")
 
     for text, cause in (
         ("[width]\nlien = 1\n", "lien"),
@@ -98,7 +184,17 @@ def test_the_example_runs_after_squeze(python, plate):
 
 def test_a_broken_plugin_stops_only_itself(python, plate):
     stages = "missing,crashing,squeze"
-    done = python("-m", "specfind", "run", plate[0], plate[0], "--stages", stages, "-o", "r.fits")
+    done = python(
+        "-m",
+        "specfind",
+        "run",
+        plate[0],
+        shutil.copy(plate[0], "."),
+        "--stages",
+        stages,
+        "-o",
+        "r.fits",
+    )
     assert (done.returncode, done.stderr.count("\n")) == (1, 2)
     assert "'missing' failed" in done.stderr and "ZeroDivisionError" in done.stderr
     assert fitsio.read("r.fits", "SQUEZE")["IS_QSO"].sum() > 80

@@ -2,13 +2,11 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
+from specfind import Results
 from specfind.cli import main
 from specfind.core.identifiers import identifiers_of
-from specfind.io.products import read_product
-from specfind.report.sought import SOUGHT
 
 
 @pytest.fixture(scope="session")
@@ -22,13 +20,8 @@ def result(plate, tmp_path_factory):
 @pytest.fixture(scope="session")
 def found(result):
     """The rows of each kind of candidate, in the page's order."""
-    tables = read_product(result).tables
-    return {
-        it.name: tables[it.table][
-            it.ranked(tables[it.table], np.flatnonzero(tables[it.table][it.selected]))
-        ]
-        for it in SOUGHT
-    }
+    results = Results(result)
+    return {"lens": results.finds("lenses"), "quasar": results.finds("quasars")}
 
 
 @pytest.fixture

@@ -1,122 +1,74 @@
 """Finished tasks, kept on disk: so memory stays flat, and a killed run loses nothing."""
 
-import io
 import json
-import shutil
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from specfind.batch.workers import Outcome, Piece
-from specfind.core.errors import OutputError, first_line
-from specfind.core.files import checksum, write_whole
-from specfind.core.spectra import Spectra
-from specfind.core.stages import Settings
-from specfind.io.inputs import InputFile
-
-Tables = dict[str, np.ndarray]
-
-
-@dataclass
-class Output:
-    """What a job made of one batch."""
-
-    tables: Tables
-    problems: list[str] = field(default_factory=list)  # of a stage that failed on it
-    counts: Counter[str] = field(default_factory=Counter)
-
-
-class Job(Protocol):
-    """Turns a batch of spectra into tables. It is copied to each worker process."""
-
-    content: str
-    wants_masks: bool
-    settings: dict[str, Settings]  # by table
-    attachments: dict[str, bytes]
-    problems: list[str]  # met while it was set up
-
-    def __call__(self, spectra: Spectra) -> Output: ...
-
-    def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
-        """Given the sum of its outputs' counts; may refuse the whole result."""
+from specfind.batch.jobs import Findings, Job
+from specfind.batch.workers import TaskResult
+from specfind.core.files import checksum
+from specfind.io.checkpoint import Checkpoint
+from specfind.io.products import Product
+from specfind.report.summary import Tally
 
 
 class Parts:
-    """A part is named after its files, their sizes and times, and the job's settings.
+    """The results of a job's tasks, by name. Without a checkpoint they stay in memory."""
 
-    So whatever has changed since a run was killed is done again, and nothing else is.
-    Without a directory, parts stay in memory.
-    """
-
-    def __init__(self, directory: Path | None, settings: str) -> None:
-        self._directory, self._settings = directory, settings
-        self._kept: dict[str, Outcome[Output]] = {}
-        if directory:
-            try:
-                directory.mkdir(exist_ok=True)
-            except OSError as error:
-                raise OutputError(f"{directory}: {first_line(error)}") from None
-
-    def name_of(self, task: list[InputFile]) -> str:
-        states = [(str(path), named, *map(stamp, (path, partner))) for path, named, partner in task]
-        return checksum(ascii((self._settings, states)).encode())
+    def __init__(self, job: Job, checkpoint: Checkpoint | None) -> None:
+        self._job, self._checkpoint = job, checkpoint
+        self._kept: dict[str, TaskResult[Findings]] = {}
 
     def is_done(self, name: str) -> bool:
-        """A part with a failure is not: the fault may have passed."""
-        if self._directory is None or not self._path(name).exists():
+        """Whether a part is there, whole and free of failures, whose cause may have passed."""
+        if not (self._checkpoint and self._checkpoint.has(name)):
             return False
-        outcome = self.load(name, only="")
-        problems = (output.problems for piece in outcome.pieces for output in piece.outputs)
-        return not (outcome.failures or any(problems))
+        result = self.load(name, only="")
+        errors = ((found.product.inputs["ERROR"] != "").any() for _, found in result.made)
+        return not (result.failures or any(errors))
 
-    def save(self, name: str, outcome: Outcome[Output]) -> None:
-        if self._directory is None:
-            self._kept[name] = outcome
+    def save(self, name: str, result: TaskResult[Findings]) -> None:
+        if self._checkpoint is None:
+            self._kept[name] = result
             return
-        tables, pieces = [], []
-        for piece in outcome.pieces:
-            outputs = [[list(it.tables), it.problems, it.counts] for it in piece.outputs]
-            pieces.append([piece.files, piece.single, outputs])
-            tables += [table for output in piece.outputs for table in output.tables.values()]
-        buffer, index = io.BytesIO(), json.dumps([pieces, outcome.failures], default=str)
-        np.savez(buffer, *tables, index=np.frombuffer(index.encode(), np.uint8))
-        write_whole(self._path(name), buffer.getvalue(), overwrite=True)
+        arrays, index = [], []
+        for one_file, found in result.made:
+            arrays += [found.product.inputs, *found.product.tables.values()]
+            index.append([one_file, vars(found.tally), found.counts])
+        text = json.dumps([index, result.failures], default=str)
+        self._checkpoint.save(name, [np.frombuffer(text.encode(), np.uint8), *arrays])
 
-    def load(self, name: str, only: str | None = None) -> Outcome[Output]:
-        """With `only`, no other table need be there, nor the files that were read."""
-        if self._directory is None:
+    def load(self, name: str, only: str | None = None) -> TaskResult[Findings]:
+        """A part; with `only`, no other table need be in it."""
+        if self._checkpoint is None:
             return self._kept[name]
-        with np.load(self._path(name)) as archive:
-            pieces, failures = json.loads(archive["index"].tobytes())
-            stored = (key for key in archive.files if key != "index")
-            outcome: Outcome[Output] = Outcome([], [(Path(path), why) for path, why in failures])
-            for files, single, outputs in pieces:
-                read = [(Path(path), count) for path, count in files] if only is None else []
-                piece: Piece[Output] = Piece(read, single, [])
-                for names, problems, counts in outputs:
-                    keys = zip(names, stored, strict=False)
-                    tables = {table: archive[key] for table, key in keys if only in (None, table)}
-                    piece.outputs.append(Output(tables, problems, Counter(counts)))
-                outcome.pieces.append(piece)
-        return outcome
+        job, names = self._job, list(self._job.settings)
+        index, failures = json.loads(self._checkpoint.load(name, [0])[0].tobytes())
+        wanted = [table for table in names if only in (None, table)]
+        result: TaskResult[Findings] = TaskResult([], [(Path(it), why) for it, why in failures])
+        for number, (one_file, tally, counts) in enumerate(index):
+            start = 1 + number * (1 + len(names))
+            places = [start, *(start + 1 + names.index(table) for table in wanted)]
+            inputs, *tables = self._checkpoint.load(name, places)
+            product = Product(job.content, dict(zip(wanted, tables, strict=True)), {}, inputs)
+            result.made.append((one_file, Findings(product, Tally(**tally), Counter(counts))))
+        return result
 
     def remove(self) -> None:
-        if self._directory:
-            shutil.rmtree(self._directory, ignore_errors=True)
-
-    def _path(self, name: str) -> Path:
-        assert self._directory
-        return self._directory / f"{name}.npz"
+        if self._checkpoint:
+            self._checkpoint.remove()
 
 
-def stamp(path: Path | None) -> tuple[int, int] | None:
-    with suppress(OSError):
-        if path:
+def state_of(settings: str, paths: Iterable[Path]) -> str:
+    """A checksum that changes with the settings, and with the names, sizes and times of files."""
+    here, states = Path.cwd(), []
+    for path in paths:
+        states.append(str(here / path))
+        with suppress(OSError):
             state = path.stat()
-            return state.st_size, state.st_mtime_ns
-    return None
+            states.append(f"{state.st_size} {state.st_mtime_ns}")
+    return checksum(ascii((settings, states)).encode())

@@ -1,9 +1,12 @@
 """MPI ranks, or one process that stands for them."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from specfind.core.errors import ConfigError, ReportedError, SpecfindError, first_line
+
+LAUNCHED_TASKS = ("SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 
 T = TypeVar("T")
 
@@ -23,8 +26,15 @@ class Ranks:
                 ) from None
             self._world = MPI.COMM_WORLD
             self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
+            for name in LAUNCHED_TASKS if self.size == 1 else ():
+                if (tasks := os.environ.get(name, "")).isdecimal() and int(tasks) > 1:
+                    raise ConfigError(
+                        f"--mpi: {name} is {tasks}, but MPI sees one rank, so each task would do "
+                        "the whole job; launch with the MPI that mpi4py was built for"
+                    )
 
     def together(self, work: Callable[[], T]) -> T:
+        """Do the work on every rank."""
         if self._world is None:
             return work()
         value: Any = None
@@ -42,5 +52,6 @@ class Ranks:
         return value
 
     def from_leader(self, work: Callable[[], T]) -> T:
+        """Do the work on the first rank, and give every rank its value."""
         value: Any = self.together(lambda: None if self.rank else work())
         return self._world.bcast(value) if self._world else value

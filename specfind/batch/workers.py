@@ -1,23 +1,24 @@
 """Sharing files among processes. Reading FITS holds the GIL, so threads would not do."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from specfind.batch.read_ahead import read_ahead
+import numpy as np
+
 from specfind.core.errors import InputError, SpecfindError
 from specfind.core.progress import Advance
-from specfind.core.spectra import Spectra, batch_together
+from specfind.core.spectra import Spectra
 from specfind.core.threads import even_slices
 from specfind.io.inputs import InputFile
+from specfind.io.provenance import inputs_table
 from specfind.io.readers import OpenFile, open_files
-from specfind.io.stored import batches_of, loaded
-from specfind.surveys.weave.pairing import paired
+from specfind.io.stored import batched, batches_of, loaded
 
 MOST_FILES = 128  # in one task
 TASKS_AHEAD = 3  # per process
@@ -26,28 +27,25 @@ LARGE_FILE_BYTES = 3 << 20
 T = TypeVar("T")
 
 
-@dataclass
-class Piece(Generic[T]):
-    """The outcome of one multi-object file, or of a run of one-object files."""
-
-    files: list[tuple[Path, int]]  # each with its count of spectra
-    single: bool
-    outputs: list[T]  # one per batch
+# Is given batches, their INPUTS table, and whether they are all the rows of one file.
+Work = Callable[[Iterable[Spectra], np.ndarray, bool], T]
 
 
 @dataclass
-class Outcome(Generic[T]):
-    pieces: list[Piece[T]]
+class TaskResult(Generic[T]):
+    """What the work made of each multi-object file and each run of one-object files, in order."""
+
+    made: list[tuple[bool, T]]  # with whether it is of one multi-object file
     failures: list[tuple[Path, str]]
 
 
 def plan_tasks(files: Sequence[InputFile]) -> list[list[InputFile]]:
-    """A large file is a task by itself; small ones go together, to be batched.
+    """Share out inputs: a large file is a task by itself, and small ones go together.
 
     The plan does not depend on the cores, so a run can be resumed on any number.
     """
     tasks: list[list[InputFile]] = []
-    for large, group in groupby(paired(files), key=_is_large):
+    for large, group in groupby(files, key=_is_large):
         run = list(group)
         count = len(run) if large else -(-len(run) // MOST_FILES)
         tasks += [run[share] for share in even_slices(len(run), count)]
@@ -56,16 +54,15 @@ def plan_tasks(files: Sequence[InputFile]) -> list[list[InputFile]]:
 
 def run_tasks(
     tasks: list[list[InputFile]],
-    work: Callable[[Spectra], T],
+    work: Work[T],
     apply_masks: bool,
     processes: int,
     progress: Advance,
-) -> Iterator[Outcome[T]]:
+) -> Generator[TaskResult[T], None, None]:
     """Read each task's files and apply `work` to them, yielding in order."""
     job = _Job(work, apply_masks)
     if min(processes, len(tasks)) <= 1:
-        for task, following in pairwise([*tasks, []]):
-            _fetch(following)
+        for task in tasks:
             yield job(task)
             progress(len(task))
         return
@@ -73,12 +70,11 @@ def run_tasks(
 
     pool = ProcessPoolExecutor(processes, initializer=_adopt, initargs=(job,))
     try:
-        queued, waiting = deque[Future[Outcome[T]]](), iter(tasks)
+        queued, waiting = deque[Future[TaskResult[T]]](), iter(tasks)
         for task in tasks:
-            # Few enough that the files fetched ahead, and the outcomes, stay small.
+            # Few enough that the waiting results stay small.
             for following in islice(waiting, TASKS_AHEAD * processes - len(queued)):
                 queued.append(pool.submit(_run_adopted, following))
-                _fetch(following)
             yield queued.popleft().result()
             progress(len(task))
     except BrokenProcessPool:
@@ -90,38 +86,35 @@ def run_tasks(
         pool.shutdown(cancel_futures=True)
 
 
-def _fetch(task: list[InputFile]) -> None:
-    for file in task:
-        for path in filter(None, (file.path, file.partner)):
-            read_ahead(path)
-
-
 @dataclass
 class _Job(Generic[T]):
-    work: Callable[[Spectra], T]
+    work: Work[T]
     apply_masks: bool
 
-    def __call__(self, task: list[InputFile]) -> Outcome[T]:
-        outcome: Outcome[T] = Outcome([], [])
-        opened = open_files(task, self.apply_masks, lambda *it: outcome.failures.append(it))
+    def __call__(self, task: list[InputFile]) -> TaskResult[T]:
+        result: TaskResult[T] = TaskResult([], [])
+        opened = open_files(task, self.apply_masks, lambda *it: result.failures.append(it))
         for single, files in groupby(opened, key=lambda file: file.single):
             for run in [list(files)] if single else ([file] for file in files):
-                counts = [(file.path, len(file.spectra)) for file in run]
-                counts += [(file.partner, 0) for file in run if file.partner]
+                counts = [
+                    (path, 0 if arm else len(file.spectra))
+                    for file in run
+                    for arm, path in enumerate(file.paths)
+                ]
                 try:
-                    outputs = list(map(self.work, _batches(run)))
+                    made = self.work(_batches(run), inputs_table(counts), not single)
                 except InputError as error:
                     for path, _ in counts:
                         cause = str(error).removeprefix(f"{path}: ")
-                        outcome.failures.append((path, f"{path}: {cause}"))
+                        result.failures.append((path, f"{path}: {cause}"))
                 else:
-                    outcome.pieces.append(Piece(counts, single, outputs))
-        return outcome
+                    result.made.append((not single, made))
+        return result
 
 
 def _batches(run: list[OpenFile]) -> Iterable[Spectra]:
     if run[0].single:
-        return batch_together([loaded(file.spectra) for file in run])
+        return batched([loaded(file.spectra) for file in run])
     return batches_of(run[0].spectra)
 
 
@@ -143,7 +136,7 @@ def _adopt(job: _Job) -> None:
     _adopted.append(job)
 
 
-def _run_adopted(task: list[InputFile]) -> Outcome[Any]:
+def _run_adopted(task: list[InputFile]) -> TaskResult[Any]:
     return _adopted[0](task)
 
 

@@ -1,18 +1,26 @@
-"""The `specfind` command. Each subcommand imports what it needs only when it is run."""
+"""The `specfind` command. Each subcommand is a module, imported when it is chosen.
+
+A module has EXAMPLES, `add_arguments` and `run`, whose docstring is its help.
+"""
 
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from specfind import __version__
-from specfind.cli import desi, mocks, results, search, training, viewing, weave
-from specfind.cli.common import Parser, complain, examples
+from specfind.cli.common import Parser, add_command, complain, examples
 from specfind.core.errors import ConfigError, ReportedError, SpecfindError
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+COMMANDS = (
+    *("run", "candidates", "stages", "evaluate", "merge", "lenses", "plot", "inspect", "grades"),
+    *("train", "convergence", "desi", "priors", "weave", "simulate", "demo"),
+)
 
 
-def make_parser() -> Parser:
+def make_parser(chosen: str | None = None) -> Parser:
+    """The parser of one subcommand; or of none, with all of them listed."""
     parser = Parser(
         prog="specfind",
         description="Find quasars and strong gravitational lenses in optical survey spectra.",
@@ -25,19 +33,22 @@ def make_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"specfind {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (search, results, viewing, training, desi, weave, mocks):
-        module.add_commands(commands)
+    for name in [chosen] if chosen in COMMANDS else COMMANDS:
+        module = import_module(f"specfind.cli.{name}")
+        own = add_command(commands, str(name), module.run, *module.EXAMPLES)
+        if name == chosen:
+            module.add_arguments(own)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status."""
+    """Run the command with these arguments, and return its exit status."""
     words = sys.argv[1:] if argv is None else list(argv)
     try:
         if not words:
             make_parser().print_help(sys.stderr)
             return WRONG_CALL
-        arguments, unknown = make_parser().parse_known_args(words)
+        arguments, unknown = make_parser(words[0]).parse_known_args(words)
         if unknown:  # argparse would point to the help of `specfind`, not of the subcommand
             arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
         status = arguments.command(arguments) or 0

@@ -3,10 +3,15 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from specfind.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from specfind.io.outputs import OutputFile
+    from specfind.pipeline.viewed_results import Results
 
 Arguments = argparse.Namespace
 INPUT_HELP = "a file, a directory, or @list.txt with one of them on each line"
@@ -30,7 +35,7 @@ def examples(*commands: str) -> str:
 def add_command(
     commands: Any, name: str, action: Callable[[Arguments], int | None], *example_lines: str
 ) -> Parser:
-    """The action's docstring is the help."""
+    """Add a subcommand, whose help is the action's docstring."""
     text = "\n".join(line.strip() for line in (action.__doc__ or "").splitlines()).strip()
     summary = text.partition("\n")[0]
     parser = commands.add_parser(
@@ -74,7 +79,7 @@ def add_overwrite(parser: Parser) -> None:
 
 def add_files(parser: Parser, option: str, help: str, required: bool = False) -> None:
     parser.add_argument(
-        option, nargs="+", action="extend", type=Path, default=[], metavar="FILE",
+        option, nargs="+", action="extend", default=[], metavar="FILE",
         required=required, help=help,
     )  # fmt: skip
 
@@ -107,7 +112,7 @@ def add_search_options(parser: Parser) -> None:
         "--sky-mask",
         type=Path,
         metavar="FILE",
-        help="wavelengths for squeze to ignore, one on each line",
+        help="wavelengths to ignore, one on each line",
     )
     add_files(parser, "--catalogue", "tables of the catalogue columns that a model takes as inputs")
 
@@ -119,32 +124,68 @@ def add_line_options(parser: Parser) -> None:
     )
 
 
-def files_read(arguments: Arguments) -> list[Path]:
-    """Those named by options, which an output must not replace."""
-    given = vars(arguments)
-    single = [given.get(name) for name in ("model", "lens_model", "sky_mask", "lines", "config")]
-    several = [given.get(name, []) for name in ("truth", "catalogue", "redshifts", "stacks")]
-    return [*filter(None, single), *(path for paths in several for path in paths)]
+def add_output(parser: Parser, help: str | None = None, kind: Any = Path) -> None:
+    parser.add_argument("-o", "--output", type=kind, metavar="OUT", required=True, help=help)
 
 
-def checked_output(arguments: Arguments, path: Path) -> None:
-    from specfind.batch.destination import Guard
-    from specfind.io.inputs import expand_all
+def add_results(parser: Parser) -> None:
+    """For every command that reads results."""
+    parser.add_argument("inputs", nargs="+", metavar="RESULT", help=INPUT_HELP)
+    parser.add_argument(
+        "--allow-mixed", action="store_true", help="accept results of different models or settings"
+    )
+    add_overwrite(parser)
 
-    sources = arguments.inputs
-    Guard(arguments.overwrite, sources, expand_all(sources), files_read(arguments)).claim(path)
+
+def add_only(parser: Parser, purpose: str = "leave out the other kinds") -> None:
+    parser.add_argument(
+        "--only", type=str.lower, metavar="KIND", help=f"quasars, lenses or a plugin's: {purpose}"
+    )
 
 
-def write_json(arguments: Arguments, content: object) -> None:
-    import json
+def add_finds_only(parser: Parser) -> None:
+    add_only(parser, "keep only the rows of those finds")
+    parser.add_argument(
+        "--quasars-only", action="store_const", const="quasars", dest="only", help="--only quasars"
+    )
 
-    from specfind.core.files import write_whole
 
-    text = json.dumps(content, indent=1, allow_nan=False) + "\n"
-    if str(arguments.json) == "-":
-        sys.stdout.write(text)
-    else:
-        write_whole(arguments.json, text.encode(), arguments.overwrite)
+def add_spectra(parser: Parser) -> None:
+    parser.add_argument(
+        "--spectra", nargs="+", action="extend", default=[], metavar="INPUT",
+        help=f"where the spectra are, if they have moved: {INPUT_HELP}",
+    )  # fmt: skip
+
+
+def figure_path(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".pdf"):
+        raise argparse.ArgumentTypeError(f"must end in .png or .pdf, not {text!r}")
+    return Path(text)
+
+
+def on_results(action: Callable[[Arguments, "Results"], None]) -> Callable[[Arguments], int]:
+    """Opens a command's results for it. If their runs had failures, it says so and exits with 1."""
+
+    @wraps(action)
+    def run(arguments: Arguments) -> int:
+        from specfind.pipeline.viewed_results import Results
+
+        given = {name: vars(arguments).get(name) for name in ("spectra", "allow_mixed")}
+        places, mixed = given["spectra"] or (), given["allow_mixed"]
+        results = Results(arguments.inputs, spectra=places, allow_mixed=mixed, note=complain)
+        action(arguments, results)
+        return 1 if results.failures else 0
+
+    return run
+
+
+def checked_output(
+    arguments: Arguments, command: str, path: Path | None = None, **options: Any
+) -> "OutputFile":
+    """Where the command may write: `path`, or by default its --output."""
+    from specfind.io.outputs import OutputFile
+
+    return OutputFile(path or arguments.output, command, arguments.overwrite, **options).checked()
 
 
 def add_json(parser: Parser) -> None:
@@ -154,17 +195,24 @@ def add_json(parser: Parser) -> None:
     )  # fmt: skip
 
 
-def check_json(arguments: Arguments) -> None:
-    if arguments.json and str(arguments.json) != "-":
-        checked_output(arguments, arguments.json)
+def reporter(arguments: Arguments, command: str, key: str) -> Callable[[Any, Iterable[str]], None]:
+    """What gives a command's answer as JSON, as text, or both; `key` is its JSON's second."""
+    import json
 
+    from specfind.io.outputs import starts_like
 
-def report(arguments: Arguments, content: object, lines: Iterable[str]) -> None:
-    """As text, as JSON, or both."""
-    if arguments.json:
-        write_json(arguments, content)
-    if str(arguments.json) != "-":
-        show(lines)
+    is_printed = str(arguments.json) == "-"
+    recognises = starts_like(rf'\{{\s*"format_version": \d+,\s*"{key}":')
+    to_file = arguments.json and not is_printed
+    output = to_file and checked_output(arguments, command, arguments.json, recognises=recognises)
+
+    def report(content: Any, lines: Iterable[str]) -> None:
+        text = json.dumps(content, indent=1, allow_nan=False) if arguments.json else ""
+        if output:
+            output.write(f"{text}\n".encode())
+        print(text) if is_printed else show(lines)
+
+    return report
 
 
 def show(lines: Iterable[str]) -> None:

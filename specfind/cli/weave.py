@@ -1,6 +1,7 @@
 """specfind weave, with the arguments of APS's aps_squeze.py."""
 
 import argparse
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,8 +9,13 @@ from typing import Any
 
 from specfind.cli import common
 from specfind.cli.common import Arguments
-from specfind.core.errors import ConfigError
+from specfind.core.errors import ConfigError, InputError
 
+EXAMPLES = (
+    "specfind weave --infiles stack_1002.fit stack_1001.fit --outpath out --headname H \\",
+    "    --model None --srvyconf conf.json --templates rr/ --prob_cut 0.1 --overwrite True",
+)
+TRUE_WORDS, FALSE_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
 SWITCHES = {
     "sens_corr": (True, "turn counts into flux"),
     "mask_gaps": (True, "widen each fibre's gaps by 10 pixels"),
@@ -21,34 +27,27 @@ SWITCHES = {
     "zall": (False, "also write all of redrock's minima"),
     "cache_Rcsr": (True, "either way, the one resolution matrix is made once"),
     "fig": (False, "also draw each find, in a PDF"),
-    "overwrite": (False, "replace existing outputs"),
+    "overwrite": (False, "do finished work again"),
     "clean_dir": (True, "leave no priors or candidates file"),
 }
 NEED_REDROCK = ("archetypes", "zall", "chi2_scan")
 
 
-def add_commands(commands: Any) -> None:
-    parser = common.add_command(
-        commands,
-        "weave",
-        weave,
-        "specfind weave --infiles stack_1002.fit stack_1001.fit --outpath out --headname H \\",
-        "    --model None --srvyconf conf.json --templates rr/ --prob_cut 0.1 --overwrite True",
-    )
+def add_arguments(parser: common.Parser) -> None:
     add = parser.add_argument
-    add("--infiles", nargs="+", type=Path, required=True, metavar="FILE", help="one arm, or both")
-    add("--outpath", type=Path, required=True, metavar="DIR")
+    add("--infiles", nargs="+", type=_path, required=True, metavar="FILE", help="one to three arms")
+    add("--outpath", type=_path, required=True, metavar="DIR")
     add("--headname", required=True, help="the product is HEADNAME_SQUEZE.fits")
-    add("--model", type=_optional(Path), help="ours or upstream's; None for the shipped one")
-    add("--srvyconf", type=_optional(Path), help="accepted, and not used")
+    add("--model", type=_optional_path, help="ours or upstream's; None for the shipped one")
+    add("--srvyconf", type=_optional_path, help="accepted, and not used")
     add("--prob_cut", type=common.number(float, 0, 1), default=0.0, help="(default: 0)")
     for name in ("aps_ids", "mask_aps_ids"):
         add(f"--{name}", type=_listed(int), default=[], metavar="N,N", help="fibres")
     for name in ("targsrvy", "targclass"):
         add(f"--{name}", type=_listed(str.upper), default=[], metavar="A,B")
-    circle = "RA,DEC,ARCSEC"
-    add("--area", type=_listed(float, 3), default=[], metavar=circle, help="keep this circle")
-    add("--mask_areas", type=_listed(float, 3), nargs="*", default=[], metavar=circle)
+    area = "RA,DEC,A,B,ANGLE"
+    add("--area", type=_circle, default=[], metavar=area, help="keep this area; axes in arcseconds")
+    add("--mask_areas", type=_circle, nargs="*", default=[], metavar=area)
     add(
         "--wlranges",
         type=_listed(float, 2),
@@ -64,13 +63,13 @@ def add_commands(commands: Any) -> None:
         metavar="X,X",
         help="factors for the flux, per file",
     )
-    add("--templates", type=_optional(Path), help="redrock's; without them SQUEZE_Z is our own")
-    add("--archetypes", type=_optional(Path), help="redrock's")
+    add(
+        "-t", "--templates", type=_optional_path, help="redrock's; without them SQUEZE_Z is our own"
+    )
+    add("--archetypes", type=_optional_path, help="redrock's")
     add("--nminima", type=common.number(int, 1, 100), default=3, help="(default: 3)")
     add("--mp", type=common.number(int, 0, 4096), default=1, help="cores; 0 for all (default: 1)")
-    add(
-        "--chi2_scan", type=_optional(Path), metavar="FILE", help="write redrock's scan, in OUTPATH"
-    )
+    add("--chi2_scan", type=_optional_path, metavar="FILE", help="a scan for redrock to read")
     for name, (default, purpose) in SWITCHES.items():
         add(
             f"--{name}",
@@ -91,13 +90,15 @@ def add_commands(commands: Any) -> None:
         )
 
 
-def weave(arguments: Arguments) -> None:
+def run(arguments: Arguments) -> None:
     """Stand in for aps_squeze.py in WEAVE's APS pipeline."""
-    from specfind.redrock.stage import RedrockStage
-    from specfind.report.summary import counted, verdict
+    from specfind.redrock.stage import RedrockConfig, RedrockStage
+    from specfind.report.stage_views import views_of
+    from specfind.report.summary import verdict
+    from specfind.report.text import counted
     from specfind.squeze.stage import SquezeConfig, SquezeStage
     from specfind.surveys.weave.reader import Preparation, both_arms
-    from specfind.surveys.weave.step import selection as weave_input
+    from specfind.surveys.weave.step import selection
     from specfind.surveys.weave.step.files import WeaveFiles
     from specfind.surveys.weave.step.product import find_quasars
 
@@ -106,64 +107,77 @@ def weave(arguments: Arguments) -> None:
         raise ConfigError(f"--{option} needs redrock, and so --templates")
     if Path(a.headname).name != a.headname:
         raise ConfigError("--headname is part of a file's name; give the directory to --outpath")
+    wanted = {"zbest": a.templates, "zspec": a.templates, "zall": a.zall, "figures": a.fig}
+    wanted |= dict.fromkeys(("priors", "candidates"), not a.clean_dir)
+    kinds = [kind for kind, is_wanted in wanted.items() if is_wanted]
+    files = WeaveFiles.checked(a.outpath, a.headname, kinds, a.overwrite, a.infiles)
+    product, show = files.outputs["product"].path, (lambda lines: None) if a.quiet else common.show
+    if files.finished:
+        show([f"Kept {product}, which an earlier run finished; --overwrite True makes it again"])
+        return
+    if a.chi2_scan and not a.chi2_scan.is_file():
+        raise InputError(
+            f"{a.chi2_scan}: no such file; --chi2_scan names a scan for redrock to read"
+        )
     squeze = SquezeStage(SquezeConfig(model=a.model, threads=a.mp or None))
-    redrock = a.templates and RedrockStage(
-        templates=a.templates, nminima=a.nminima, archetypes=a.archetypes, processes=squeze.threads
-    )
-    files = WeaveFiles(
-        a.outpath,
-        a.headname,
-        a.overwrite,
-        bool(redrock),
-        a.zall,
-        a.chi2_scan,
-        not a.clean_dir,
-        a.fig,
-    )
-    files.check([*a.infiles, *filter(None, (a.model, a.srvyconf, a.templates))])
+    refit = {name: getattr(a, name) for name in ("templates", "nminima", "archetypes")}
+    redrock = a.templates and RedrockStage(RedrockConfig(**refit, processes=squeze.threads))
     areas = [[area for area in given if area] for given in ([a.area], a.mask_areas)]
-    selection = weave_input.Selection(a.aps_ids, a.mask_aps_ids, a.targsrvy, a.targclass, *areas)
+    chosen = selection.Selection(a.aps_ids, a.mask_aps_ids, a.targsrvy, a.targclass, *areas)
     preparation = Preparation(a.sens_corr, a.mask_gaps, a.vacuum)
-    masking = weave_input.Masking(
-        list(filter(None, a.wlranges)), a.arms_ratio, a.safe_mask_gaps, a.tellurics
-    )
+    ratios = a.arms_ratio * len(a.infiles) if len(a.arms_ratio) == 1 else a.arms_ratio
+    ranges = a.wlranges if any(a.wlranges) else []
+    masking = selection.Masking(ranges, ratios, a.safe_mask_gaps, a.tellurics)
     with ExitStack() as stack:
-        arms = weave_input.prepared_arms(a.infiles, selection, preparation, masking, stack)
-        searched = weave_input.searched_spectra(arms, a.join_arms, a.fill_gap)
+        arms = selection.prepared_arms(a.infiles, chosen, preparation, masking, stack, common.note)
+        searched = selection.searched_spectra(arms, a.join_arms, a.fill_gap)
         joined = searched[0] if len(searched) == 1 else both_arms(arms)
-        finds = find_quasars(searched, joined, squeze, a.prob_cut, redrock)
+        finds = find_quasars(searched, joined, squeze, a.prob_cut, redrock, a.chi2_scan)
         files.draw(finds, joined, squeze.model)
     files.write(finds, a.infiles, squeze.settings() | {"THRESH": a.prob_cut})
-    if a.debug:
-        for fibre, row in zip(finds.ids["FIBREID"], finds.result, strict=True):
-            common.note(f"fibre {fibre}: {verdict(row)}")
-    if not a.quiet:
-        if a.srvyconf:
-            common.note(f"--srvyconf {a.srvyconf} is not used")
-        found = counted(int(finds.chosen.sum()), "row")
-        common.show(
-            [f"Wrote {files.paths['product']}: {found} from {counted(len(joined), 'fibre')}"]
-        )
+    (view,) = views_of({"SQUEZE": squeze.decision})
+    for fibre, row in (
+        zip(selection.aps_ids(finds.ids), finds.result, strict=True) if a.debug else ()
+    ):
+        common.note(f"fibre {fibre}: {verdict({view: row})}")
+    if a.srvyconf and not a.quiet:
+        common.note(f"--srvyconf {a.srvyconf} is not used")
+    found = counted(int(finds.chosen.sum()), "row")
+    show([f"Wrote {product}: {found} from {counted(len(joined), 'fibre')}"])
 
 
 def _word(text: str) -> bool:
-    if text.lower() not in ("true", "false"):
+    if (word := text.strip().lower()) not in (*TRUE_WORDS, *FALSE_WORDS):
         raise argparse.ArgumentTypeError(f"must be True or False, not {text!r}")
-    return text.lower() == "true"
+    return word in TRUE_WORDS
 
 
-def _optional(parse: Callable[[str], Any]) -> Callable[[str], Any]:
-    return lambda text: None if text == "None" else parse(text)
+def _is_none(text: str) -> bool:
+    return text.strip().lower() in ("", "none")
 
 
-def _listed(parse: Callable[[str], Any], count: int | None = None) -> Callable[[str], list[Any]]:
+def _path(text: str) -> Path:
+    return Path(os.path.expandvars(text)).expanduser()
+
+
+def _optional_path(text: str) -> Path | None:
+    return None if _is_none(text) else _path(text)
+
+
+def _listed(parse: Callable[[str], Any], *counts: int) -> Callable[[str], list[Any]]:
     def split(text: str) -> list[Any]:
         try:
-            values = [] if text == "None" else [parse(it.strip()) for it in text.split(",")]
+            values = [] if _is_none(text) else [parse(it.strip()) for it in text.split(",")]
         except ValueError:
             raise argparse.ArgumentTypeError(f"cannot read {text!r}") from None
-        if values and count not in (None, len(values)):
-            raise argparse.ArgumentTypeError(f"takes {count} numbers with commas, not {text!r}")
+        if values and counts and len(values) not in counts:
+            raise argparse.ArgumentTypeError(f"takes {counts[0]} numbers with commas, not {text!r}")
         return values
 
     return split
+
+
+def _circle(text: str) -> list[float]:
+    """RA, DEC and a radius. For fibres, APS turns an ellipse into a circle on its longer axis."""
+    numbers = _listed(float, 5, 3)(text)
+    return [*numbers[:2], max(numbers[2:4]) / 2] if len(numbers) == 5 else numbers

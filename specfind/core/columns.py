@@ -24,6 +24,10 @@ RA = Column("RA", "f8", "Right ascension", "deg")
 DEC = Column("DEC", "f8", "Declination", "deg")
 SNR = Column("SNR", "f4", "Signal-to-noise of the continuum in 69 km/s")
 FLAGS = Column("FLAGS", "i4", "Bits of specfind.Flag")
+GIVEN = (
+    Column("CLASS_GIVEN", "U10", "Class from --redshifts, where it is secure"),
+    Column("Z_GIVEN", "f8", "Redshift from --redshifts, where it is secure"),
+)
 
 
 def dtype_of(columns: Iterable[Column]) -> np.dtype:

@@ -25,6 +25,10 @@ class OutputError(SpecfindError):
     """A file that cannot, or must not, be written."""
 
 
+class NameTakenError(OutputError):
+    """An output's name belongs to a file that may not be replaced."""
+
+
 class ReportedError(SpecfindError):
     """The first MPI rank is reporting this error; the others only stop."""
 

@@ -1,8 +1,10 @@
-"""Reading text, and writing files whole or not at all."""
+"""Opening files without hanging, reading text, and writing files whole or not at all."""
 
 import hashlib
+import io
 import os
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -11,16 +13,40 @@ from specfind.core.errors import InputError, OutputError, first_line
 
 MAX_TEXT_BYTES = 1 << 30
 
+PathLike = str | os.PathLike[str]
+Sources = PathLike | Sequence[PathLike]
+
 
 def checksum(content: bytes) -> str:
+    """The start of the content's SHA-256."""
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def listed(*sources: Sources) -> list[str]:
+    """Paths that were given singly or in lists, as text."""
+    groups = ([it] if isinstance(it, str | os.PathLike) else it for it in sources)
+    return [os.fspath(path) for group in groups for path in group]
+
+
+def open_file(path: Path, allow_pipe: bool = False) -> io.FileIO:
+    """Open a file for reading. A pipe is refused, or read without waiting for a writer."""
+    stream = io.FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+    mode = os.fstat(stream.fileno()).st_mode
+    if allow_pipe and stat.S_ISFIFO(mode):
+        os.set_blocking(stream.fileno(), True)
+    elif not stat.S_ISREG(mode):
+        stream.close()
+        raise OSError(0, "a pipe or a device, not an ordinary file")
+    return stream
+
+
 def read_text(path: Path) -> str:
+    """The content of a UTF-8 file."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
-        return path.read_text("utf-8-sig")
+        with open_file(path, allow_pipe=True) as stream:
+            if os.fstat(stream.fileno()).st_size > MAX_TEXT_BYTES:
+                raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
+            return io.TextIOWrapper(stream, "utf-8-sig").read()
     except UnicodeError:
         raise InputError(
             f"{path}: not UTF-8 text; save it as UTF-8 (a spreadsheet as CSV)"
@@ -35,45 +61,35 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line and not line.startswith("#")]
 
 
-def check_destination(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse an output before any time is spent on making it."""
+@contextmanager
+def output_errors(path: Path) -> Iterator[None]:
+    """A fault of the system in the block becomes an error that names the output."""
     try:
-        if not path.parent.is_dir():
-            raise OutputError(f"{path}: the directory {path.parent} does not exist")
-        if not os.access(path.parent, os.W_OK):
-            raise OutputError(f"{path}: the directory {path.parent} is not writable")
-        if not path.exists():
-            return
-        if not path.is_file():
-            raise OutputError(f"{path}: exists, and is not an ordinary file")
+        yield
     except OSError as error:
         raise OutputError(f"{path}: {first_line(error)}") from None
-    for source in inputs:
-        with suppress(OSError):  # an input that is missing is reported when it is read
-            if path.samefile(source):
-                raise OutputError(f"{path}: is one of the inputs; choose another name")
-    if not overwrite:
-        raise OutputError(f"{path}: exists already; add --overwrite to replace it")
-
-
-def write_whole(path: Path, content: bytes, overwrite: bool) -> None:
-    with replacing(path, overwrite) as stream:
-        stream.write(content)
 
 
 @contextmanager
-def replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
-    """Write under a temporary name, then rename."""
+def written_whole(path: Path, place: Callable[[Path], object] | None = None) -> Iterator[BinaryIO]:
+    """A stream whose content takes the path's place only once all of it is on the disk.
+
+    place: moves the finished temporary file; by default over whatever is there.
+    """
     temporary = path.with_name(f".specfind-{os.urandom(6).hex()}.tmp")
     try:
-        with temporary.open("xb+") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        check_destination(path, overwrite)  # again, because the work may have taken hours
-        temporary.replace(path)
-    except OSError as error:
-        raise OutputError(f"{path}: {first_line(error)}") from None
+        with output_errors(path):
+            with temporary.open("xb+") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            place(temporary) if place else temporary.replace(path)
+        with suppress(OSError):  # some file systems cannot flush a directory
+            directory = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(directory)
+            finally:
+                os.close(directory)
     finally:
         with suppress(OSError):
             temporary.unlink()

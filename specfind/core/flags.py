@@ -6,6 +6,8 @@ from typing import Any
 
 
 class Flag(IntFlag):
+    """The bits of the FLAGS column; docs/output.md says what each means."""
+
     SKY = 1 << 0
     UNPLUGGED = 1 << 1
     BAD_FIBER = 1 << 2

@@ -1,8 +1,8 @@
 """The reader contract, and what generic code learns of the surveys through it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +26,31 @@ class Reader(Protocol):
         """The file's `Spectra`, in vacuum Angstrom, with identifiers and then RA and DEC."""
 
 
+class CatalogueLayout(NamedTuple):
+    """The columns in which one of a survey's catalogues gives classes and redshifts.
+
+    A row of a user's table is read by the first layout that applies to it and gives it a class.
+
+    classes: the column of classes.
+    redshifts: the names that the redshift may have; the first that is there counts.
+    warnings: likewise, of a pipeline's warning bits; a label is secure with none but bit 4.
+    quality, secure: likewise, of a grade; a label is secure from this grade up.
+    class_names: spellings beside the usual ones, each with the usual name, or "" for none.
+    applies: which rows it speaks for, given those of the columns `needs` that the table has.
+    rank: layouts are tried in this order; a person's verdict is 0 and a pipeline's 3.
+    """
+
+    classes: str
+    redshifts: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    quality: tuple[str, ...] = ()
+    secure: float = 3
+    class_names: Mapping[str, str] = {}
+    needs: tuple[str, ...] = ()
+    applies: Callable[[Mapping[str, np.ndarray]], np.ndarray | bool] = lambda cells: True
+    rank: int = 3
+
+
 @cache
 def installed_readers() -> dict[str, Reader]:
     """The readers that load, by name: ours first, and among them those of many small files."""
@@ -42,6 +67,18 @@ def installed_readers() -> dict[str, Reader]:
 def declared(name: str) -> Iterator[Any]:
     """Each reader's declaration of that name, if it has one."""
     return (getattr(it, name) for it in installed_readers().values() if hasattr(it, name))
+
+
+def all_declared(name: str) -> list[Any]:
+    """The entries of all the readers' sequences of that name, each once."""
+    entries = {id(entry): entry for sequence in declared(name) for entry in sequence}
+    return list(entries.values())
+
+
+def mock_writers() -> dict[str, Reader]:
+    """The readers that can write mocks, by the name of their `survey`, or else by their own."""
+    writers = {name: it for name, it in installed_readers().items() if hasattr(it, "mock")}
+    return {getattr(it, "survey", name): it for name, it in writers.items()}
 
 
 def arm_joins(spectra: Spectra) -> Bands:

@@ -74,7 +74,7 @@ class Spectra:
     @staticmethod
     def from_desispec(spectra: object) -> "Spectra":
         """From a `desispec.spectra.Spectra`, as if its file had been read."""
-        from specfind.surveys.specutils import from_desispec
+        from specfind.surveys.desi.reader import from_desispec
 
         return from_desispec(spectra)
 
@@ -131,10 +131,6 @@ def unmasked_span(ivar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first and last unmasked pixel; all its pixels, if it has none."""
     unmasked = ivar != 0
     return unmasked.argmax(axis=1), ivar.shape[1] - 1 - unmasked[:, ::-1].argmax(axis=1)
-
-
-def unchanged(spectra: Spectra) -> Spectra:
-    return spectra
 
 
 def merged_grid(wave: np.ndarray, other: np.ndarray) -> np.ndarray | None:

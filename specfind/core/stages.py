@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, Protocol, get_args
@@ -79,6 +80,14 @@ def stage_class(name: str) -> Any:
     return entries[name].load()
 
 
+def stage_declaration(table: str, name: str) -> Any:
+    """What the stage that writes a table declares; None if it does not, or does not load here."""
+    with suppress(Exception):
+        entry = next(it for own, it in installed(STAGE_GROUP).items() if own.upper() == table)
+        return getattr(entry.load(), name)
+    return None
+
+
 def options_of(name: str) -> inspect.Signature:
     """The options that a stage takes."""
     factory = stage_class(name)
@@ -130,6 +139,23 @@ def run_stage(made: Any, spectra: Spectra, earlier: Mapping[str, np.ndarray]) ->
     if clash := set(names_of(result)) & set(names_of(spectra.ids)):
         raise TypeError(f"its column {clash.pop()} is an identifier's name")
     return result
+
+
+def review_stage(made: Any, ids: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """A stage's result for all the rows of one file, after its `review` if it has one."""
+    if not hasattr(made, "review"):
+        return result
+    reviewed = made.review(ids, result)
+    if (getattr(reviewed, "dtype", None), np.shape(reviewed)) != (result.dtype, result.shape):
+        raise TypeError("review must return a table like the one that it is given")
+    return reviewed
+
+
+def check_kind(kind: str, decisions: Mapping[str, Decision]) -> None:
+    """Refuse a kind of finds, such as "quasars", that none of these stages looks for."""
+    if kind not in (kinds := [decision.plural for decision in decisions.values()]):
+        sought = f", only for {' and '.join(kinds)}" if kinds else ""
+        raise ConfigError(f"none of the stages searched for {kind}{sought}")
 
 
 def checked_threshold(threshold: float) -> float:

@@ -11,6 +11,7 @@ CACHED_ROWS = 4096  # filled at a time, so that each column finds them in the ca
 
 
 def make_table(**columns: np.ndarray) -> np.ndarray:
+    """A structured array of these columns, in this machine's byte order."""
     dtype = [
         (name, values.dtype.newbyteorder("="), values.shape[1:]) for name, values in columns.items()
     ]
@@ -55,7 +56,7 @@ def stack_tables(tables: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def with_layout(table: np.ndarray, layout: np.dtype) -> np.ndarray:
-    """The layout has at least the table's columns."""
+    """The table in a layout that has at least its columns; the others are blank."""
     return table if table.dtype == layout else stack_tables([np.empty(0, layout), table])
 
 
@@ -76,6 +77,7 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def common_layout(layouts: list[np.dtype]) -> np.dtype:
+    """The type of a table that can hold the rows of tables of all these types."""
     names: list[str] = []
     types: dict[str, np.dtype] = {}
     for layout in layouts:
@@ -88,4 +90,9 @@ def common_layout(layouts: list[np.dtype]) -> np.dtype:
                 types[name] = np.promote_types(types.get(name, layout[name]), layout[name])
             except TypeError:
                 raise InputError(f"the tables disagree on the shape of column {name}") from None
+    # What identifies a spectrum in one survey stays before RA, even if another has it later.
+    keys = {
+        name for it in layouts if "RA" in (own := it.names or ()) for name in own[: own.index("RA")]
+    }
+    names.sort(key=lambda name: name not in keys)
     return np.dtype([(name, types[name]) for name in names])

@@ -9,9 +9,8 @@ from typing import Any
 from specfind.core.errors import InputError
 from specfind.core.files import read_text
 
-FORMAT, FORMAT_VERSION = "specfind-grades", 1
+FORMAT, FORMAT_VERSION = "specfind-grades", 2
 SCORES = {"A": 10, "B": 7, "C": 3, "D": 0}  # section 5.2 of the GaSNet paper
-KINDS = ("lens", "quasar")
 CLASSES = ("BAL_QSO", "STAR", "GALAXY")  # what a quasar candidate may be instead of a plain quasar
 REDSHIFT_RANGE = (0, 10)
 MAX_COMMENT = 1000  # characters
@@ -26,9 +25,11 @@ class Grade:
     z: float | None  # only if the grader moved it
     object_class: str | None
     comment: str
+    shown_z: float | None  # the reported redshift that the grader saw; version 1 does not say
 
 
 def read_grade_files(paths: Sequence[Path]) -> list[tuple[Path, Grade]]:
+    """Every grade of these files, with its file. One person may grade a candidate once."""
     grades = []
     seen: dict[tuple[Any, ...], Path] = {}
     for path in paths:
@@ -73,28 +74,33 @@ def _grade(entry: Any, grader: str, where: str) -> Grade:
         raise InputError(f"{where} has no identifiers (id)")
     if any(type(value) not in (str, int) for value in identifiers.values()):
         raise InputError(f"{where}: an identifier must be text or an exact integer")
-    if unknown := set(entry) - {"kind", "id", "grade", "z", "class", "comment"}:
+    if unknown := set(entry) - {"kind", "id", "shown", "grade", "z", "class", "comment"}:
         raise InputError(f"{where} has the unknown field {min(unknown)!r}")
 
-    def choice(field: str, allowed: Sequence[str], required: bool = False) -> Any:
+    def choice(field: str, allowed: Sequence[str]) -> Any:
         text = str(entry.get(field) or "").strip()
         chosen = next((it for it in allowed if it.lower() == text.lower()), None)
-        if chosen is None and (text or required):
+        if chosen is None and text:
             raise InputError(f"{where}: {field} is {text[:40]!r}, not one of {', '.join(allowed)}")
         return chosen
 
     z, (lowest, highest) = entry.get("z"), REDSHIFT_RANGE
     if z is not None and not (type(z) in (int, float) and lowest <= z <= highest):
         raise InputError(f"{where}: z is {z!r}, not a number from {lowest} to {highest}")
+    shown = entry.get("shown") or {}
+    shown_z: Any = shown.get("z") if isinstance(shown, dict) else ""
+    if not (entry.get("kind") and (shown_z is None or type(shown_z) in (int, float))):
+        raise InputError(f"{where} needs a kind, and a number as the z that was shown")
     comment = str(entry.get("comment") or "")
     if len(comment) > MAX_COMMENT:
         raise InputError(f"{where}: the comment is over the limit of {MAX_COMMENT:,} characters")
     return Grade(
         grader,
-        choice("kind", KINDS, required=True),
+        str(entry["kind"]).strip().lower(),
         {name.upper(): str(value).strip() for name, value in identifiers.items()},
         choice("grade", list(SCORES)),
         z,
         choice("class", CLASSES),
         comment,
+        shown_z,
     )

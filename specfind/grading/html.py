@@ -9,39 +9,34 @@ import numpy as np
 
 from specfind.core.files import checksum
 from specfind.core.identifiers import identifiers_of
+from specfind.core.tables import names_of
 from specfind.grading import grade_files
-from specfind.report import markers
-from specfind.report.sought import LENS, Sought, flag_names, rivals_of
+from specfind.report.markers import MARKERS
+from specfind.report.views import View, flag_names
 
 STYLES = ("dygraph.css", "page.css")
 SCRIPTS = ("dygraph.min.js", "spectra.js", "grades.js", "charts.js", "list.js", "page.js")
-MARKERS = {
-    "quasar": markers.QUASAR_MARKERS,
-    "source": markers.SOURCE_MARKERS,
-    "galaxy": markers.GALAXY_MARKERS,
-    "sky": markers.SKY_MARKERS,
-}
 
 
-def candidate_entry(sought: Sought, row: np.ndarray, spectrum: dict[str, Any]) -> dict[str, Any]:
+def candidate_entry(view: View, row: np.ndarray, spectrum: dict[str, Any]) -> dict[str, Any]:
     """What the page knows of one row of a result; `spectrum` is from `packed_spectrum`."""
-    identifiers, is_lens = identifiers_of(row), sought is LENS
-    own = ("Z_LENS", "SNR_LINES", "N_LINES") if is_lens else ("ZERR", "PROB_BAL")
+    identifiers, shown = identifiers_of(row), ("RA", "DEC", "SNR", *view.page_columns)
     return {
-        "kind": sought.name,
+        "kind": view.decision.name,
+        "lines": view.lines,
         "id": identifiers,
         "name": "-".join(identifiers.values()),
-        "probability": _number(row[sought.probability]),
-        "z": _number(row[sought.redshift]),
-        "columns": {name: _number(row[name]) for name in ("RA", "DEC", "SNR", *own)},
+        "probability": _number(row[view.decision.probability]),
+        "z": _number(row[view.decision.redshift]),
+        "columns": {name: _number(row[name]) for name in shown if name in names_of(row)},
         "flags": flag_names(row),
-        "rivals": [] if is_lens else [list(map(_number, rival)) for rival in rivals_of(row)],
-        "unit": markers.flux_unit(identifiers),
+        "rivals": [list(map(_number, rival)) for rival in view.rivals(row)],
         "spectrum": spectrum,
     }
 
 
 def page_html(title: str, candidates: list[dict[str, Any]]) -> str:
+    """The page for these entries of `candidate_entry`."""
     shown = [[it["kind"], it["id"], it["z"]] for it in candidates]
     content = {
         "title": title,

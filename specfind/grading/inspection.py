@@ -9,33 +9,40 @@ from specfind.core.errors import ConfigError
 from specfind.core.progress import progress_bar
 from specfind.grading.html import candidate_entry, page_html
 from specfind.grading.page_spectra import packed_spectrum
+from specfind.io.outputs import OutputFile, starts_like
 from specfind.pipeline.viewed_results import Results
-from specfind.report.sought import Sought
+from specfind.report.views import View
 
 MAX_CANDIDATES = 2000  # on one page
+is_page = starts_like(r"<!doctype html>.*<title>specfind</title>\n<!-- The charts")
 
 
 @dataclass(frozen=True)
 class Page:
-    html: str
+    """What a page that was written holds."""
+
     shown: int
     left: int  # candidates after the last one shown
+    size: int  # in bytes
 
 
-def grading_page(
+def write_page(
     results: Results,
+    path: Path,
+    overwrite: bool = False,
     only: str | None = None,
     min_probability: float | None = None,
     skip: int = 0,
     limit: int | None = None,
 ) -> Page:
-    """Lenses, then quasars, each best first; by default those that the run selected."""
+    """Write a page of each kind of candidate, best first; by default those that were selected."""
     if limit is not None and limit > MAX_CANDIDATES:
         raise ConfigError(f"--limit is {limit:,}, but a page holds at most {MAX_CANDIDATES:,}")
+    output = OutputFile(path, "inspect", overwrite, results.paths, is_page).checked()
     candidates = [
-        (sought, row)
-        for sought in results.sought(only)
-        for row in _candidate_rows(results.table(sought), sought, min_probability)
+        (view, row)
+        for view in sorted(results.views(only), key=lambda view: view.rank)
+        for row in _candidate_rows(results.tables[view.table], view, min_probability)
     ]
     if skip and skip >= len(candidates):
         raise ConfigError(f"--skip is {skip:,}, but there are only {len(candidates):,} candidates")
@@ -46,15 +53,16 @@ def grading_page(
             spectra[row] = packed_spectrum(spectrum)
             progress(1)
     entries = [
-        candidate_entry(sought, results.table(sought)[row], spectra[row]) for sought, row in shown
+        candidate_entry(it, results.tables[it.table][row], spectra[row]) for it, row in shown
     ]
-    html = page_html(Path(results.name).name, entries)
-    return Page(html, len(shown), len(candidates) - skip - len(shown))
+    output.write(content := page_html(Path(results.name).name, entries).encode())
+    return Page(len(shown), len(candidates) - skip - len(shown), len(content))
 
 
-def _candidate_rows(table: np.ndarray, sought: Sought, min_probability: float | None) -> list[int]:
-    chosen = table[sought.selected]
-    if min_probability is not None:
-        measured = np.isfinite(table[sought.redshift])
-        chosen = measured & (table[sought.probability] >= min_probability)
-    return list(sought.best_by_name(table, np.flatnonzero(chosen)).values())
+def _candidate_rows(table: np.ndarray, view: View, min_probability: float | None) -> list[int]:
+    it = view.decision
+    chosen = (
+        table[it.column] if min_probability is None else table[it.probability] >= min_probability
+    )
+    chosen = chosen & np.isfinite(table[it.redshift])
+    return list(view.best_by_name(table, np.flatnonzero(chosen)).values())

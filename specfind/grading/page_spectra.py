@@ -38,4 +38,5 @@ def packed_spectrum(spectrum: Spectra) -> dict[str, Any]:
         "fluxStep": step,
         "stepsPerOctave": STEPS_PER_OCTAVE,
         "binning": binning,
+        "unit": spectrum.instrument.flux_unit,
     }

@@ -5,21 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 
 import numpy as np
 
 from specfind.core.constants import LENS_GAP
 from specfind.core.errors import ConfigError, InputError
+from specfind.core.files import Sources, listed
 from specfind.core.identifiers import identifier_columns, name_of
+from specfind.core.stages import Decision
 from specfind.core.statistics import velocity_offset
 from specfind.core.tables import make_table, side_by_side
-from specfind.grading.grade_files import SCORES, Grade
+from specfind.grading.grade_files import SCORES, Grade, read_grade_files
+from specfind.io.outputs import starts_like
 from specfind.io.truth import Truth
 from specfind.pipeline.lens_catalogue import catalogue_of
 from specfind.pipeline.viewed_results import Results
-from specfind.report.sought import LENS, SOUGHT, Sought
+from specfind.report.stage_views import LensView, QuasarView
+from specfind.report.views import View
 
 ACCEPTED, REJECTED = SCORES["B"], SCORES["C"]  # mean scores: at least the one, at most the other
+SAME_ROW = 1e-6  # the page rounds redshifts to this
+is_graded_catalogue = starts_like(r"[^\n]*,SCORE,N_GRADES,GRADES,|SIMPLE.*= 'Z_AGREED'")
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class GradedCatalogue:
-    sought: Sought
+    view: View
     table: np.ndarray
     graded: int
     accepted: int
@@ -44,60 +51,79 @@ class GradedCatalogue:
 
 def graded_catalogue(
     results: Results,
-    grades: Sequence[tuple[Path, Grade]],
+    grade_files: Sources,
     only: str | None = None,
     keep_rejected: bool = False,
-    redshifts: Truth | None = None,
+    redshifts: Truth | Sources | None = None,
 ) -> GradedCatalogue:
-    """The accepted lenses; or every graded quasar candidate, as a truth table."""
-    sought = _subject(grades, only)
-    table = results.table(sought)
-    verdicts = _verdicts(table, sought, grades, results.name)
-    verdicts.sort(key=lambda it: -it.score * float(table[sought.probability][it.row]))
+    """The accepted candidates of one kind; for quasars all that were graded, as a truth table."""
+    grades = read_grade_files([Path(it) for it in listed(grade_files)])
+    view = _subject(results, grades, only)
+    table, decision = results.tables[view.table], view.decision
+    verdicts = _verdicts(table, view, grades, results.name)
+    verdicts.sort(key=lambda it: -it.score * float(table[decision.probability][it.row]))
     accepted = [verdict for verdict in verdicts if verdict.score >= ACCEPTED]
     counts = {
         "accepted candidates whose graders disagree on the redshift (Z_AGREED is false)": sum(
             not verdict.z_agreed for verdict in accepted
-        )
+        ),
+        "rows that the run did not select, graded in files too old to name their result": sum(
+            not table[decision.column][it.row] and it.grades[0].shown_z is None for it in verdicts
+        ),
     }
-    if sought is LENS:
-        catalogue = _lenses(table, verdicts if keep_rejected else accepted, redshifts)
+    wanted = verdicts if keep_rejected else accepted
+    if isinstance(view, LensView):
+        catalogue = _lenses(table, wanted, Truth.of(redshifts) if redshifts else None)
         too_close = catalogue["Z_EYE"] <= catalogue["Z_LENS"] + LENS_GAP
         counts[f"sources not more than {LENS_GAP} in redshift behind their galaxy"] = sum(too_close)
+    elif isinstance(view, QuasarView):
+        catalogue = _quasars(table, decision, verdicts)
+        wording = "candidates of CLASS UNKNOWN, which are undecided, or rejected without a class"
+        counts[wording] = sum(catalogue["CLASS"] == "UNKNOWN")
     else:
-        catalogue = _quasars(table, verdicts)
-        counts["undecided candidates, of CLASS UNKNOWN"] = sum(catalogue["CLASS"] == "UNKNOWN")
-        counts["rejected candidates that nobody gave a class, written as STAR"] = sum(
-            it.score <= REJECTED and not _votes(it.grades, "STAR", "GALAXY") for it in verdicts
-        )
+        catalogue = _finds(table, decision, wanted)
     notes = [f"{wording}: {count:,}" for wording, count in counts.items() if count]
-    return GradedCatalogue(sought, catalogue, len(verdicts), len(accepted), notes)
+    return GradedCatalogue(view, catalogue, len(verdicts), len(accepted), notes)
 
 
-def _subject(grades: Sequence[tuple[Path, Grade]], only: str | None) -> Sought:
-    kinds = {grade.kind for _, grade in grades if grade.letter}
-    present = [it for it in SOUGHT if it.name in kinds and only in (None, it.plural)]
+def _subject(results: Results, grades: Sequence[tuple[Path, Grade]], only: str | None) -> View:
+    kinds = {grade.kind: path for path, grade in grades if grade.letter}
+    views = {view.decision.name.lower(): view for view in results.views(only)}
+    if not only and (foreign := sorted(kinds.keys() - views.keys())):
+        raise InputError(
+            f"{kinds[foreign[0]]}: grades the kind {foreign[0][:40]!r}, "
+            f"for which {results.name} was not searched"
+        )
+    present = [view for name, view in views.items() if name in kinds]
     if len(present) > 1:
-        raise ConfigError("lenses and quasars were graded; add --only lenses or --only quasars")
+        choices = " or ".join(f"--only {view.decision.plural}" for view in present)
+        raise ConfigError(f"several kinds were graded; add {choices}")
     if not present:
         raise InputError(f"the grade files hold no graded {only or 'candidates'}")
     return present[0]
 
 
 def _verdicts(
-    table: np.ndarray, sought: Sought, grades: Sequence[tuple[Path, Grade]], results: str
+    table: np.ndarray, view: View, grades: Sequence[tuple[Path, Grade]], results: str
 ) -> list[Verdict]:
     """Best candidate first. Someone who passed over a candidate does not count in its mean."""
-    columns = identifier_columns(table)
-    rows = sought.best_by_name(table, np.flatnonzero(np.isfinite(table[sought.redshift])))
+    columns, decision = identifier_columns(table), view.decision
+    reported = table[decision.redshift]
+    rows = view.best_by_name(table, np.flatnonzero(np.isfinite(reported)))
     opinions: dict[str, list[Grade]] = defaultdict(list)
     for path, grade in grades:
-        if grade.kind == sought.name:
+        if grade.kind == decision.name.lower():
             name = name_of(grade.identifiers, columns)
+            graded = f"{path}: grades {'-'.join(grade.identifiers.values())}"
+            advice = "give the results that made the page"
             if name not in rows:
                 raise InputError(
-                    f"{path}: grades {'-'.join(grade.identifiers.values())}, which is no "
-                    f"{sought.name} candidate of {results}; give the results that made the page"
+                    f"{graded}, which is no {decision.name} candidate of {results}; {advice}"
+                )
+            if grade.shown_z is not None and abs(grade.shown_z - reported[rows[name]]) > SAME_ROW:
+                raise InputError(
+                    f"{graded} at z = {grade.shown_z:.5f}, but {results} has it at "
+                    f"{reported[rows[name]]:.5f}; {advice}"
                 )
             opinions[name].append(grade)
     verdicts = []
@@ -105,9 +131,8 @@ def _verdicts(
         own = opinions.get(name, [])
         if scores := [SCORES[grade.letter] for grade in own if grade.letter]:
             score = fmean(scores)
-            reported = float(table[sought.redshift][row])
-            redshift = _redshift(_witnesses(own, score), reported, sought.same_velocity)
-            verdicts.append(Verdict(row, own, score, *redshift))
+            z = _redshift(_witnesses(own, score), float(reported[row]), decision.same_velocity)
+            verdicts.append(Verdict(row, own, score, *z))
     return verdicts
 
 
@@ -135,30 +160,35 @@ def _lenses(table: np.ndarray, verdicts: list[Verdict], redshifts: Truth | None)
     return side_by_side(catalogue, judged)
 
 
-def _quasars(table: np.ndarray, verdicts: list[Verdict]) -> np.ndarray:
-    table, judged = table[[verdict.row for verdict in verdicts]], _judged(verdicts)
-    classes = np.array([_class(verdict) for verdict in verdicts])
-    z = np.array([verdict.z for verdict in verdicts])
-    z[classes == "STAR"], z[classes == "UNKNOWN"] = 0, np.nan
+def _finds(
+    table: np.ndarray, decision: Decision, verdicts: list[Verdict], **classes: Any
+) -> np.ndarray:
+    table, judged = table[np.array([it.row for it in verdicts], np.intp)], _judged(verdicts)
     front = make_table(
         **{name: table[name] for name in (*identifier_columns(table), "RA", "DEC")},
-        CLASS=classes,
-        Z=z,
-        Z_REPORTED=table["Z"],
-        PROB=table["PROB"],
-        P_TOTAL=_total_probability(table["PROB"], judged),
+        **classes,
+        Z=np.array([verdict.z for verdict in verdicts], float),
+        Z_REPORTED=table[decision.redshift],
+        PROB=table[decision.probability],
+        P_TOTAL=_total_probability(table[decision.probability], judged),
     )
     return side_by_side(front, judged)
+
+
+def _quasars(table: np.ndarray, decision: Decision, verdicts: list[Verdict]) -> np.ndarray:
+    classes = np.array([_class(verdict) for verdict in verdicts])
+    truth = _finds(table, decision, verdicts, CLASS=classes)
+    truth["Z"][classes == "STAR"], truth["Z"][classes == "UNKNOWN"] = 0, np.nan
+    return truth
 
 
 def _class(verdict: Verdict) -> str:
     if verdict.score >= ACCEPTED and verdict.z_agreed:
         is_bal = 2 * _votes(verdict.grades, "BAL_QSO").total() >= len(verdict.grades)
         return "BAL_QSO" if is_bal else "QSO"
-    if verdict.score > REJECTED:
-        return "UNKNOWN"
-    # A truth table has no class for "anything but a quasar"; STAR at least claims no redshift.
     votes = _votes(verdict.grades, "STAR", "GALAXY")
+    if verdict.score > REJECTED or votes["GALAXY"] == votes["STAR"]:
+        return "UNKNOWN"
     return "GALAXY" if votes["GALAXY"] > votes["STAR"] else "STAR"
 
 

@@ -1,12 +1,20 @@
 """Joining the arms of a spectrograph, and the exposures of a target."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from specfind.core.identifiers import identifier_columns, key_codes
+from specfind.core.tables import stack_tables
+from specfind.io.stored import Pixels, StoredSpectra
+
 
 class Join:
-    """Nothing is interpolated: in an overlap, a pixel is averaged into the bluer arm's nearest."""
+    """Joins arms with these wavelengths into one grid.
+
+    Nothing is interpolated: in an overlap, a pixel is averaged into the bluer arm's nearest.
+    """
 
     def __init__(self, waves: Sequence[np.ndarray]) -> None:
         self._order = sorted(range(len(waves)), key=lambda arm: waves[arm][0])
@@ -21,7 +29,7 @@ class Join:
     def __call__(
         self, fluxes: Sequence[np.ndarray], ivars: Sequence[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each arm's are (rows, pixels), in the order of the waves."""
+        """The joined flux and ivar, from each arm's (rows, pixels) in the order of the waves."""
         arms = list(zip(self._order, self._nearest, strict=True))
         flux = np.hstack([fluxes[arm][:, len(nearest) :] for arm, nearest in arms])
         ivar = np.hstack([ivars[arm][:, len(nearest) :] for arm, nearest in arms])
@@ -35,6 +43,50 @@ class Join:
                 )
                 flux[:, shared], ivar[:, shared] = (values.T for values in means)
         return flux, ivar
+
+
+def joined_arms(arms: Sequence[StoredSpectra], key: Sequence[str] = ()) -> StoredSpectra:
+    """The files of one observation as one, matched by these columns or else their identifiers.
+
+    A spectrum that only some arms have keeps those.
+    """
+    join, ids = Join([arm.wave for arm in arms]), arms[0].ids
+    keys = [[arm.ids[name] for name in key or identifier_columns(ids)] for arm in arms]
+    own_rows = [np.arange(len(ids))] * len(arms)
+    if not all(all(map(np.array_equal, other, keys[0])) for other in keys[1:]):
+        codes = key_codes(*keys)
+        firsts = np.unique(np.concatenate(codes), return_index=True)[1]
+        ids = stack_tables([arm.ids for arm in arms])[np.sort(firsts)]
+        own_rows = [np.full(len(ids), -1) for _ in arms]
+        for own, arm_codes in zip(own_rows, codes, strict=True):
+            own[firsts.argsort().argsort()[arm_codes]] = np.arange(len(arm_codes))
+
+    def read(rows: np.ndarray) -> Pixels:
+        fluxes, ivars, flags = zip(
+            *(_read_or_blank(arm, own[rows]) for arm, own in zip(arms, own_rows, strict=True)),
+            strict=True,
+        )
+        first_arm = np.argmax([own[rows] >= 0 for own in own_rows], axis=0)
+        return Pixels(*join(fluxes, ivars), np.choose(first_arm, flags))
+
+    instrument = arms[0].instrument
+    if instrument.arm_joins is None:
+        waves = sorted((arm.wave[0], arm.wave[-1]) for arm in arms)
+        ends = ((float(blue[1]), float(red[0])) for blue, red in pairwise(waves))
+        instrument = instrument._replace(arm_joins=tuple((min(it), max(it)) for it in ends))
+    return StoredSpectra(join.wave, ids, read, instrument)
+
+
+def _read_or_blank(arm: StoredSpectra, rows: np.ndarray) -> Pixels:
+    """Blank for row -1."""
+    if (present := rows >= 0).all():
+        return arm.read(rows)
+    some = arm.read(rows[present]) if present.any() else None
+    flux, ivar = np.zeros((2, len(rows), len(arm.wave)), some.flux.dtype if some else np.float32)
+    flags = np.zeros(len(rows), np.int32)
+    if some:
+        flux[present], ivar[present], flags[present] = some
+    return Pixels(flux, ivar, flags)
 
 
 def weighted_means(

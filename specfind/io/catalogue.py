@@ -1,46 +1,42 @@
 """Catalogue columns, such as magnitudes, that a model takes beside the spectra."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from specfind.core.errors import ConfigError, InputError
-from specfind.core.spectra import Spectra, unchanged
-from specfind.core.tables import columns_of, make_table
-from specfind.io.joins import grouped_by_key, read_identified
+from specfind.core.files import Sources
+from specfind.core.spectra import Spectra
+from specfind.core.tables import make_table
+from specfind.io.joins import Lookup, identified_tables
 from specfind.io.user_tables import Columns, reals
 
 
 class Catalogue:
     """Numeric columns of some tables. An array column PSFMAG gives PSFMAG_0, PSFMAG_1 and so on."""
 
-    def __init__(self, paths: Sequence[Path], names: Sequence[str]) -> None:
-        wanted = [*names, *(name.rpartition("_")[0] for name in names)]
-        tables = [(path, read_identified(path, wanted)) for path in paths]
-        values = [make_table(**_chosen(table, names, path)) for path, table in tables]
-        self._dtype = values[0].dtype
-        self.names: tuple[str, ...] = self._dtype.names or ()
-        if any(each.dtype != self._dtype for each in values):
-            raise InputError(f"{paths[0]}: its array columns differ in length from another table's")
-        self._groups = [
-            (index, np.concatenate([values[at] for at in places]))
-            for index, places in grouped_by_key(tables)
-        ]
+    def __init__(self, sources: Sources, names: Sequence[str]) -> None:
+        stems = [name.rpartition("_")[0] for name in names]
+        wanted = {*names, *stems}
+        tables = identified_tables(sources, wanted, lambda has: names[0] in has or stems[0] in has)
+        self._lookup = Lookup(tables, wanted, partial(_chosen, names))
+        self.paths = [table.path for table in tables]
+        self.names: tuple[str, ...] = self._lookup.dtype.names or ()
 
     def values_for(self, ids: np.ndarray) -> np.ndarray:
-        """NaN for a spectrum that no table lists. Of duplicate rows, the first counts."""
-        found = np.full(len(ids), np.nan, self._dtype)
-        for index, values in reversed(self._groups):
-            rows, spectra = index.pairs(columns_of(ids))
-            found[spectra[::-1]] = values[rows[::-1]]
+        """The columns for these spectra; NaN where no table lists one. Of duplicates, the first."""
+        found = np.full(len(ids), np.nan, self._lookup.dtype)
+        _, spectra, values = self._lookup.join(ids)
+        found[spectra[::-1]] = values[::-1]
         return found
 
     def attached_to(self, spectra: Spectra) -> Spectra:
         return spectra.with_columns(self.values_for(spectra.ids))
 
 
-def _chosen(table: Columns, names: Sequence[str], path: Path) -> Columns:
+def _chosen(names: Sequence[str], table: Columns, path: Path) -> np.ndarray:
     chosen = {}
     for name in names:
         stem, _, index = name.rpartition("_")
@@ -56,15 +52,15 @@ def _chosen(table: Columns, names: Sequence[str], path: Path) -> Columns:
             chosen |= {
                 f"{name}_{i}": part for i, part in enumerate(values.reshape(len(values), -1).T)
             }
-    return chosen
+    return make_table(**chosen)
 
 
-def catalogue_joiner(paths: Sequence[Path], columns: Sequence[str]) -> Callable[[Spectra], Spectra]:
-    """What gives spectra the catalogue columns that a model needs."""
-    if bool(paths) != bool(columns):
+def catalogue_for(sources: Sources, columns: Sequence[str]) -> Catalogue | None:
+    """The catalogue of the columns that a model needs, if it needs any."""
+    if bool(sources) != bool(columns):
         raise ConfigError(
             f"the model needs {', '.join(columns)}; name a table of them with --catalogue"
             if columns
             else "--catalogue is not needed: the model takes no catalogue columns"
         )
-    return Catalogue(paths, columns).attached_to if paths else unchanged
+    return Catalogue(sources, columns) if columns else None

@@ -1,6 +1,7 @@
 """Opening FITS files quickly and safely. Every use of fitsio's private layer is here."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -12,18 +13,28 @@ import fitsio
 import numpy as np
 
 from specfind.core.errors import InputError, SpecfindError, UnrelatedFileError, first_line
+from specfind.core.files import open_file
 from specfind.core.tables import columns_of, native_table
-from specfind.io.raw_hdus import BLOCK_BYTES, RawHdu, raw_hdu, require_within_limit
+from specfind.io.raw_hdus import (
+    BLOCK_BYTES,
+    Cards,
+    RawHdu,
+    header_in,
+    raw_hdu,
+    require_within_limit,
+)
+from specfind.io.unzipping import GZIP_MAGIC, first_bytes, unzipped
 
-FITS_MAGIC, GZIP_MAGIC = b"SIMPLE  =", b"\x1f\x8b"
+FITS_MAGIC = b"SIMPLE  ="
 FITS_SUFFIXES = (".fits", ".fit", ".fits.gz", ".fit.gz")
 IMAGE_HDU = 0
+PLAIN_NAME = re.compile(r"/[A-Za-z0-9_./-]{1,999}")  # cfitsio obeys [ ], ( ), + and $ in a name
 
 
 class FitsFile:
     """An open file whose HDUs are described one at a time, and only when asked for.
 
-    fitsio's own indexing describes them all first, which for an SDSS spec file takes a hundred
+    fitsio's own indexing describes them all first, which for an SDSS spec file takes thirty
     times as long as reading the spectrum. The file is closed with `stack`.
     """
 
@@ -41,13 +52,11 @@ class FitsFile:
 
     @cached_property
     def fits(self) -> fitsio.FITS:
-        try:  # by descriptor, because cfitsio reads [ ], ( ), + and $ in a name as instructions
-            return self._stack.enter_context(fitsio.FITS(f"/dev/fd/{self._descriptor}"))
-        except OSError:
-            raise self._refusal("truncated, damaged or not a FITS file") from None
+        """The file, as fitsio opens it."""
+        return self._opened_by_cfitsio(self.path)
 
     def raw(self, number: int) -> RawHdu | None:
-        """None if the file has fewer HDUs."""
+        """An HDU as it lies in the file's bytes; None if the file has fewer."""
         while len(self._raw) <= number:
             self._raw.append(self._raw[-1] and raw_hdu(self._descriptor, self._raw[-1].end))
         return self._raw[number]
@@ -118,18 +127,39 @@ class FitsFile:
         except OSError:
             return None
 
-    def _plain_descriptor(self) -> int:
-        stream = self._stack.enter_context(self.path.open("rb", buffering=0))
-        descriptor = stream.fileno()
-        if os.pread(descriptor, len(GZIP_MAGIC), 0) == GZIP_MAGIC:
-            from specfind.io.unzipping import unzipped
+    def _opened_by_cfitsio(self, path: Path) -> fitsio.FITS:
+        with ExitStack() as briefly:
+            name = path.absolute()
+            if not PLAIN_NAME.fullmatch(str(name)):
+                from tempfile import TemporaryDirectory
 
-            descriptor = self._stack.enter_context(unzipped(stream, FITS_MAGIC)).fileno()
-        if (magic := os.pread(descriptor, len(FITS_MAGIC), 0)) != FITS_MAGIC:
-            raise self._refusal("not a FITS file" if magic else "the file is empty")
+                name = Path(briefly.enter_context(TemporaryDirectory()), "link")
+                name.symlink_to(path.absolute())
+            try:
+                return self._stack.enter_context(fitsio.FITS(str(name)))
+            except OSError:
+                raise self._refusal("truncated, damaged or not a FITS file") from None
+
+    def _plain_descriptor(self) -> int:
+        stream = self._stack.enter_context(open_file(self.path))
+        descriptor = stream.fileno()
+        with ExitStack() as briefly:
+            if is_zipped := os.pread(descriptor, len(GZIP_MAGIC), 0) == GZIP_MAGIC:
+                plain = self._stack.enter_context(unzipped(stream, FITS_MAGIC))
+                briefly.callback(os.unlink, plain.name)  # so that a killed run leaves nothing
+                descriptor = plain.fileno()
+            if (magic := os.pread(descriptor, len(FITS_MAGIC), 0)) != FITS_MAGIC:
+                raise self._refusal("not a FITS file" if magic else "the file is empty")
+            if is_zipped:
+                self.fits = self._opened_by_cfitsio(Path(plain.name))
         if os.fstat(descriptor).st_size % BLOCK_BYTES:
             raise InputError("truncated: it ends in the middle of a FITS block")
         return descriptor
+
+
+def peek_header(path: Path) -> Cards | None:
+    """A file's primary header, without unzipping the rest; None if it has none."""
+    return header_in(lambda size: first_bytes(path, size))
 
 
 def has_fits_suffix(path: Path) -> bool:
@@ -156,8 +186,12 @@ def errors_naming(path: Path) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
     except AssertionError:
         raise
+    except MemoryError:
+        raise InputError(f"{path}: out of memory") from None
     except OSError as error:
-        cause = first_line(error) if error.errno else f"truncated or damaged ({first_line(error)})"
+        cause = (
+            first_line(error) if error.strerror else f"truncated or damaged ({first_line(error)})"
+        )
         raise InputError(f"{path}: {cause}") from None
     except Exception as error:  # in fitsio, or in a reader that met what it did not expect
         raise InputError(f"{path}: damaged ({first_line(error)})") from error

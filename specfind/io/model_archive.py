@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from specfind import __version__
 from specfind.core.errors import ModelError, SpecfindError, first_line
+from specfind.core.files import open_file
 
 FORMAT = "specfind model"
 FORMAT_VERSION = 1
@@ -23,9 +24,23 @@ SHIPPED = Path(__file__).parents[1] / "models"
 
 
 def read_model_file(path: Path) -> bytes:
-    if path.stat().st_size > MAX_MODEL_BYTES:
-        raise ModelError(f"over the limit of {MAX_MODEL_BYTES >> 30} GiB")
-    return path.read_bytes()
+    """The bytes of a model, if they are within the limit."""
+    with open_file(path) as stream:
+        if path.stat().st_size > MAX_MODEL_BYTES:
+            raise ModelError(f"over the limit of {MAX_MODEL_BYTES >> 30} GiB")
+        return stream.readall()
+
+
+def is_model_of(stage: str, path: Path) -> bool:
+    """Whether the file is a model for that stage, of any version."""
+    with (
+        suppress(Exception),
+        zipfile.ZipFile(path) as archive,
+        archive.open("settings.npy") as text,
+    ):
+        settings = json.loads(np.load(text).tobytes())
+        return (settings["format"], settings["stage"]) == (FORMAT, stage)
+    return False
 
 
 @contextmanager

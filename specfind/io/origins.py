@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -14,14 +13,14 @@ from specfind.core.identifiers import identifier_columns, row_names
 from specfind.core.spectra import Spectra
 from specfind.io.inputs import InputFile, expand_all
 from specfind.io.products import Product
+from specfind.io.provenance import recorded_paths
 from specfind.io.readers import open_files
 from specfind.io.stored import blocks
-from specfind.surveys.weave.pairing import paired
 
 MOVED = "if the spectra have moved, say where with --spectra"
 
 
-class Whereabouts:
+class InputFinder:
     """Where the inputs are now: among `places` (files, directories, @lists), or where they were."""
 
     def __init__(self, places: Sequence[str] = ()) -> None:
@@ -32,7 +31,7 @@ class Whereabouts:
             self._by_name[_unzipped_name(file.path)].append(file.path)
 
     def of(self, recorded: Path) -> Path:
-        """Surveys reuse file names, so among namesakes the most alike directories win."""
+        """An input's place. Among namesakes, the most alike directories win."""
 
         def likeness(path: Path) -> list[bool]:
             pairs = zip(path.absolute().parents, recorded.parents, strict=False)
@@ -41,30 +40,27 @@ class Whereabouts:
         return max(self._by_name.get(_unzipped_name(recorded), [recorded]), key=likeness)
 
 
-def recorded_paths(inputs: np.ndarray) -> list[Path]:
-    return [Path(unquote(text, errors="surrogateescape")) for text in inputs["PATH"].tolist()]
-
-
 def spectra_of(
-    product: Product, rows: Iterable[int], whereabouts: Whereabouts
+    product: Product, rows: Iterable[int], finder: InputFinder
 ) -> Iterator[tuple[int, Spectra]]:
     """Each of these rows with its spectrum, in the order of the rows."""
-    table, inputs = next(iter(product.tables.values())), product.inputs
+    table, inputs = product.first_table, product.inputs
     columns, stops = identifier_columns(table), np.cumsum(inputs["N_ROWS"])
-    apply_masks = product.settings.get("SQUEZE", {}).get("PAPER") is not True
-    is_second_arm = np.append((inputs["N_SPECTRA"] == 0) & (inputs["ERROR"] == ""), False)
+    apply_masks = not any(own.get("PAPER") is True for own in product.settings.values())
+    is_further_arm = np.append((inputs["N_SPECTRA"] == 0) & (inputs["ERROR"] == ""), False)
     for source, group in groupby(
         sorted(set(map(int, rows))), lambda row: stops.searchsorted(row, "right")
     ):
-        recorded = recorded_paths(inputs[source : source + 1 + is_second_arm[source + 1]])
-        files = [InputFile(whereabouts.of(path), True) for path in recorded]
-        with closing(open_files(paired(files), apply_masks, _refuse)) as opened:
+        end = next(row for row in count(source + 1) if not is_further_arm[row])
+        path, *partners = map(finder.of, recorded_paths(inputs[source:end]))
+        files = [InputFile(path, True, tuple(partners))]
+        with closing(open_files(files, apply_masks, _refuse)) as opened:
             spectra, wanted = next(opened).spectra, list(group)
             names, found = row_names(spectra.ids, columns), []
             places = {name: place for place, name in enumerate(names)}
             for row, name in zip(wanted, row_names(table[wanted]), strict=True):
                 if name not in places:
-                    raise InputError(f"{files[0].path}: the spectrum {name} is not there; {MOVED}")
+                    raise InputError(f"{path}: the spectrum {name} is not there; {MOVED}")
                 # Its own position tells namesakes apart, unless rows were dropped or reordered.
                 own = row - stops[source] + inputs["N_ROWS"][source]
                 found.append(own if names[own : own + 1] == [name] else places[name])

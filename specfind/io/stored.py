@@ -1,6 +1,6 @@
 """Spectra that stay in their open file until some are asked for, so that memory stays flat."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from specfind.core.errors import InputError
+from specfind.core.flags import Flag
 from specfind.core.spectra import (
     UNKNOWN_INSTRUMENT,
     Instrument,
     Spectra,
+    batch_together,
     checked_wave,
     unmasked_span,
 )
@@ -19,6 +21,8 @@ from specfind.core.threads import even_slices
 
 READ_PIXELS = 1 << 18  # masked, calibrated and joined at a time, while they are in the cache
 SEARCH_PIXELS = 1 << 23  # in one batch for the stages
+ARM_REACH = 300.0  # Angstrom; no arm reaches further than this past a join
+ARM_STRIDE = 16  # pixels; an arm is looked for at this spacing
 
 
 class Pixels(NamedTuple):
@@ -54,8 +58,9 @@ class StoredSpectra:
                 both = np.empty(shape, np.float64)
             both[0, block], both[1, block], flags[block] = pixels
             first[block], last[block] = unmasked_span(pixels.ivar)
-        return Spectra(
-            self.wave, both[0], both[1], self.ids[numbers], flags, first, last, self.instrument
+        ids = self.ids[numbers]
+        return missing_arms_flagged(
+            Spectra(self.wave, both[0], both[1], ids, flags, first, last, self.instrument)
         )
 
 
@@ -82,9 +87,38 @@ def blocks(rows: int, pixels: int, most_pixels: int | None = None) -> list[slice
     return even_slices(rows, count)
 
 
+def missing_arms_flagged(spectra: Spectra) -> Spectra:
+    """The spectra, with MISSING_ARM where some of the instrument's arms have data, but not all."""
+    joins = np.reshape(sorted(spectra.instrument.arm_joins or ()), (-1, 2))
+    edges = np.concatenate([[0], (joins + np.array([-ARM_REACH, ARM_REACH])).ravel(), [np.inf]])
+    spans = spectra.wave.searchsorted(edges).reshape(-1, 2)[edges[1::2] > edges[::2]]
+    live = np.array([spectra.ivar[:, start:stop:ARM_STRIDE].any(axis=1) for start, stop in spans])
+    spectra.flags |= Flag.MISSING_ARM * (live.any(axis=0) & ~live.all(axis=0))
+    return spectra
+
+
+def stored(spectra: Spectra | StoredSpectra) -> StoredSpectra:
+    """Spectra that are in memory already, behind the same interface."""
+    if isinstance(spectra, StoredSpectra):
+        return spectra
+
+    def read(rows: np.ndarray) -> Pixels:
+        flags = spectra.flags[rows] & ~int(Flag.MISSING_ARM)  # it may be joined with the others
+        return Pixels(spectra.flux[rows], spectra.ivar[rows], flags)
+
+    return StoredSpectra(spectra.wave, spectra.ids, read, spectra.instrument)
+
+
 def loaded(spectra: Spectra | StoredSpectra) -> Spectra:
     return spectra if isinstance(spectra, Spectra) else spectra[:]
 
 
+def batched(parts: Sequence[Spectra]) -> list[Spectra]:
+    """Small files' spectra, padded into as few batches as their grids allow."""
+    return list(map(missing_arms_flagged, batch_together(parts)))
+
+
 def batches_of(spectra: Spectra | StoredSpectra) -> Iterator[Spectra]:
-    return (spectra[block] for block in blocks(len(spectra), len(spectra.wave)))
+    """A large file's spectra, a batch at a time."""
+    batches = (spectra[block] for block in blocks(len(spectra), len(spectra.wave)))
+    return batches if isinstance(spectra, StoredSpectra) else map(missing_arms_flagged, batches)

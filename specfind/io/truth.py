@@ -1,18 +1,18 @@
-"""Truth tables: the SDSS quasar supersets, spZbest, redrock, or a user's own."""
+"""Truth tables: a survey's catalogues, its pipeline's redshifts, or a user's own."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from specfind.core.constants import QUASAR_KINDS, Kind
 from specfind.core.errors import InputError
+from specfind.core.files import Sources, listed
+from specfind.core.identifiers import spectrum_codes
 from specfind.core.spectra import Spectra
-from specfind.core.tables import blank_table, columns_of, make_table
-from specfind.io.joins import KEY_NAMES, grouped_by_key, read_identified, spectrum_codes
-from specfind.io.labels import LABEL_COLUMNS, labels_of
-from specfind.io.user_tables import Columns
+from specfind.core.tables import blank_table, make_table
+from specfind.io.joins import Lookup, identified_tables
+from specfind.io.labels import has_labels, label_columns, labels_of
 
 SAME_REDSHIFT = 1e-3
 
@@ -33,6 +33,7 @@ class Match:
 
 
 def match_notes(counts: dict[str, int]) -> list[str]:
+    """The counts of a `Match`, in words."""
     wording = {
         "unmatched_spectra": "spectra with no truth row, left out",
         "unmatched_truth": "truth rows that match no spectrum",
@@ -45,73 +46,57 @@ def match_notes(counts: dict[str, int]) -> list[str]:
 
 
 class Truth:
-    """One or more truth tables, ready to label spectra."""
+    """One or more truth tables, ready to label spectra.
 
-    def __init__(self, tables: Sequence[tuple[Path, Columns]], group_by: str | None = None) -> None:
-        labels = [labels_of(table, path, group_by) for path, table in tables]
-        starts = np.cumsum([0, *map(len, labels)])
-        self._groups = [(index, starts[places[0]]) for index, places in grouped_by_key(tables)]
-        self.rows = int(starts[-1])
-        unlabelled = blank_table(1, labels[0].dtype)
-        unlabelled["KIND"] = Kind.UNKNOWN
-        self._labels = np.concatenate([*labels, unlabelled])  # so that row -1 is no label
-        self.name = ", ".join(str(path) for path, _ in tables[:3]) + ", ..." * (len(tables) > 3)
+    sources: FITS, ECSV or text tables; or directories or @lists of them.
+    group_by: the column whose groups training holds out together; by default the plate's.
+    """
+
+    def __init__(self, *sources: Sources, group_by: str | None = None) -> None:
+        wanted = {*label_columns(), *filter(None, [group_by])}
+        tables = identified_tables(listed(*sources), wanted, has_labels)
+        self._lookup = Lookup(tables, wanted, partial(labels_of, group_by=group_by))
+        self.paths, self.rows = [table.path for table in tables], self._lookup.rows
+        self.name = ", ".join(map(str, self.paths[:3])) + ", ..." * (len(tables) > 3)
 
     @classmethod
-    def read(cls, paths: Sequence[Path], group_by: str | None = None) -> "Truth":
-        wanted = [*LABEL_COLUMNS, *filter(None, [group_by])]
-        return cls([(path, read_identified(path, wanted)) for path in paths], group_by)
+    def read(cls, sources: Sources, group_by: str | None = None) -> "Truth":
+        """Read one truth table or a list of them."""
+        return cls(sources, group_by=group_by)
+
+    @classmethod
+    def of(cls, given: "Truth | Sources") -> "Truth":
+        """A Truth from what a caller gave: a Truth, or paths."""
+        return given if isinstance(given, Truth) else cls(given)
 
     def match(self, ids: np.ndarray, once: bool = True, required: bool = True) -> Match:
-        """With `once`, only the first of several rows for one spectrum gets the label."""
-        columns = columns_of(ids)
-        _, firsts, spectrum = np.unique(
-            spectrum_codes(columns), return_index=True, return_inverse=True
-        )
-        distinct = {name: columns[name][firsts] for name in KEY_NAMES & set(columns)}
-        joined = [index.pairs(distinct) for index, _ in self._groups]
-        owners = np.concatenate([spectra for _, spectra in joined])
+        """Label the rows of a table that starts with identifiers, such as `Spectra.ids`.
+
+        once: only the first of several rows for one spectrum gets the label.
+        required: it is an error if no row matches.
+        """
+        _, firsts, spectrum = np.unique(spectrum_codes(ids), True, True)
+        rows, owners, offered = self._lookup.join(ids.take(firsts))
         if required and not len(owners):
             raise InputError(f"{self.name}: matches none of the {len(firsts):,} spectra")
-        offered = np.concatenate(
-            [start + rows for (rows, _), (_, start) in zip(joined, self._groups, strict=True)]
-        )
-        unmatched_truth = self.rows - int(
-            (np.diff(offered, prepend=-1) > 0).sum()
-        )  # they are sorted
         rows_each = np.bincount(owners, minlength=len(firsts))
-        chosen, conflicting = self._choose(offered, owners, len(firsts))
-        insecure = int(((rows_each > 0) & (chosen < 0) & ~conflicting).sum())
-        chosen = chosen[spectrum]
-        if once:
-            chosen[firsts[spectrum] != np.arange(len(ids))] = -1
-        labels = self._labels.take(chosen)
+        chosen, conflicting = _choose(offered, owners, len(firsts))
         counts = {
             "unmatched_spectra": int((rows_each == 0).sum()),
-            "unmatched_truth": int(unmatched_truth),
-            "insecure": insecure,
+            "unmatched_truth": self.rows - int(np.count_nonzero(np.diff(rows, prepend=-1))),
+            "insecure": int(((rows_each > 0) & (chosen < 0) & ~conflicting).sum()),
             "duplicate_truth": int((rows_each - 1).clip(0).sum()),
             "conflicting": int(conflicting.sum()),
             "duplicate_spectra": (len(ids) - len(firsts)) * once,
         }
+        chosen = chosen[spectrum]
+        if once:
+            chosen[firsts[spectrum] != np.arange(len(ids))] = -1
+        unlabelled = blank_table(1, offered.dtype)
+        unlabelled["KIND"] = Kind.UNKNOWN
+        labels = (offered if len(offered) else unlabelled).take(chosen)
+        labels[chosen < 0] = unlabelled
         return Match(labels, counts)
-
-    def _choose(
-        self, offered: np.ndarray, owners: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each spectrum's row, or -1; and whether its secure rows disagree."""
-        secure = self._labels["KIND"][offered] != Kind.UNKNOWN
-        offered, owners = offered[secure], owners[secure]
-        chosen, conflicting = np.full(count, -1), np.zeros(count, bool)
-        chosen[owners] = offered
-        shared = np.bincount(owners, minlength=count)[owners] > 1
-        offered, owners, rivals = offered[shared], owners[shared], self._labels[offered[shared]]
-        # The highest code wins among rows that agree, so a BAL stays a BAL, and a lens a lens.
-        order = np.lexsort((rivals["Z"], rivals["HAS_SOURCE"], rivals["KIND"]))
-        chosen[owners[order]] = offered[order]
-        conflicting[owners[~_agree(self._labels[chosen[owners]], rivals)]] = True
-        chosen[conflicting] = -1
-        return chosen, conflicting
 
     def require_labels(self, match: Match) -> None:
         if not match.known.any():
@@ -128,6 +113,21 @@ class Truth:
             )
 
 
+def _choose(offered: np.ndarray, owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which offered label each spectrum takes, or -1; and whether its secure ones disagree."""
+    secure = np.flatnonzero(offered["KIND"] != Kind.UNKNOWN)
+    chosen, conflicting = np.full(count, -1), np.zeros(count, bool)
+    chosen[owners[secure]] = secure
+    shared = secure[np.bincount(owners[secure], minlength=count)[owners[secure]] > 1]
+    owners, rivals = owners[shared], offered[shared]
+    # The highest code wins among rows that agree, so a BAL stays a BAL, and a lens a lens.
+    order = np.lexsort((rivals["Z"], rivals["HAS_SOURCE"], rivals["KIND"]))
+    chosen[owners[order]] = shared[order]
+    conflicting[owners[~_agree(offered[chosen[owners]], rivals)]] = True
+    chosen[conflicting] = -1
+    return chosen, conflicting
+
+
 def _agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     both_quasars = np.isin(first["KIND"], QUASAR_KINDS) & np.isin(second["KIND"], QUASAR_KINDS)
     close = np.abs(first["Z"] - second["Z"]) <= SAME_REDSHIFT * (1 + first["Z"])
@@ -137,5 +137,7 @@ def _agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def with_pipeline_answers(labels: np.ndarray, spectra: Spectra) -> Spectra:
     """Adds CLASS_GIVEN and Z_GIVEN to the identifiers; blank where the pipeline was not sure."""
     kinds, inverse = np.unique(labels["KIND"], return_inverse=True)
-    names = np.array([Kind(kind).name if kind else "" for kind in kinds], "U10")[inverse]
-    return spectra.with_columns(make_table(CLASS_GIVEN=names, Z_GIVEN=labels["Z"]))
+    unsure = Kind.UNKNOWN, Kind.OTHER
+    names = np.array(["" if it in unsure else Kind(it).name for it in kinds], "U10")[inverse]
+    z = np.where(names == "", np.nan, labels["Z"])
+    return spectra.with_columns(make_table(CLASS_GIVEN=names, Z_GIVEN=z))

@@ -2,46 +2,128 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
+from weakref import finalize
 
 import numpy as np
 
-from specfind.core.errors import InputError, first_line
-from specfind.core.files import read_text
+from specfind.core.errors import InputError, UnrelatedFileError, first_line
+from specfind.core.files import open_file, read_text
 from specfind.core.tables import ABSENT_ID, columns_of, native_table
-from specfind.io.fits import FITS_MAGIC, GZIP_MAGIC, has_fits_suffix, open_fits
+from specfind.io.fits import FITS_MAGIC, FitsFile, errors_naming, has_fits_suffix
+from specfind.io.unzipping import GZIP_MAGIC
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 200  # the most that may stand above the header
 BLANKS = ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-", "--")
 LARGEST_EXACT_FLOAT = 2**53
+LARGE_BYTES = 256 << 20  # a FITS table over this stays in its file
+MAX_ROWS = 200_000_000
 
 Columns = dict[str, np.ndarray]
+HeaderTest = Callable[[set[str]], bool]
 
 
-def read_columns(
-    path: Path, wanted: Collection[str], is_header: Callable[[set[str]], bool], needs: str
-) -> Columns:
-    """The wanted columns of the first table whose names pass `is_header`, named in upper case.
+class UserTable:
+    """The first table of a file whose names, in upper case, pass one of some tests in turn.
 
-    Cells of a text file stay text; `integers` and `reals` convert either kind.
+    needs: what the tests ask for, in words.
+    wanted: columns that will be read, which saves opening a small file again.
     """
-    try:
-        with path.open("rb") as stream:
+
+    def __init__(
+        self, path: Path, tests: Sequence[HeaderTest], needs: str, wanted: Collection[str] = ()
+    ) -> None:
+        self.path, self._tests = path, tests
+        self._held: Columns = {}
+        self._file: Any = None  # of a large table
+        self.names: list[str] = []
+        self.is_large = False
+        self._load(wanted)
+        if not self.names:
+            raise UnrelatedFileError(f"{path}: found no table with {needs}")
+
+    def read(self, wanted: Collection[str], rows: np.ndarray | None = None) -> Columns:
+        """Those of the wanted columns that it has, in all rows or in these increasing ones.
+
+        Cells of a text file stay text; `integers` and `reals` convert either kind.
+        """
+        present = [name for name in self.names if name in wanted]
+        if self.is_large:
+            with errors_naming(self.path):
+                self._file = self._file or FitsFile(self.path, ExitStack())
+                stored = self._file.raw(self._number).columns(tuple(present), rows)
+            return {name: _decoded(values) for name, values in stored.items()}
+        if missing := [name for name in present if name not in self._held]:
+            self._load(missing)
+        return {name: self._held[name][slice(None) if rows is None else rows] for name in present}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker that is not forked opens the file again."""
+        return vars(self) | {"_file": None, "_tests": [set(self.names).__eq__]}
+
+    def _load(self, wanted: Collection[str]) -> None:
+        with errors_naming(self.path), open_file(self.path) as stream:
             is_fits = stream.read(len(FITS_MAGIC)).startswith((FITS_MAGIC, GZIP_MAGIC))
-    except OSError as error:
-        raise InputError(f"{path}: {first_line(error)}") from None
-    read = _fits_columns if is_fits or has_fits_suffix(path) else _text_columns
-    columns = read(path, wanted, is_header)
-    if columns is None:
-        raise InputError(f"{path}: found no table with {needs}")
-    return columns
+        if is_fits or has_fits_suffix(self.path):
+            with errors_naming(self.path), ExitStack() as stack:
+                self._load_fits(FitsFile(self.path, stack), wanted, stack)
+        elif (text := read_text(self.path)).startswith("# %ECSV"):
+            with errors_naming(self.path):
+                self._load_ecsv(text)
+        else:
+            self._load_text(text.splitlines(), wanted)
+
+    def _load_fits(self, file: FitsFile, wanted: Collection[str], stack: ExitStack) -> None:
+        for test in self._tests:
+            for number in takewhile(file.raw, count(1)):
+                hdu: Any = file.raw(number)
+                if "TFIELDS" not in hdu.cards or not test(set(names := hdu.column_names())):
+                    continue
+                self.names, self._number, self.rows = names, number, hdu.shape[0]
+                if self.rows > MAX_ROWS:
+                    raise InputError(f"its table is over the limit of {MAX_ROWS:,} rows")
+                if hdu.end - hdu.data_start > LARGE_BYTES and hdu.cards["XTENSION"] == "BINTABLE":
+                    self.is_large, self._file = True, file
+                    finalize(self, stack.pop_all().close)
+                elif present := [name for name in names if name in wanted]:
+                    table = file.hdu(number).read(columns=present, upper=True)
+                    self._held |= columns_of(native_table(table))
+                return
+
+    def _load_ecsv(self, text: str) -> None:
+        from astropy.table import Table
+
+        table = Table.read(text, format="ascii.ecsv")
+        for column in table.itercols():
+            blank: Any = {"f": np.nan, "U": ""}.get(column.dtype.kind, ABSENT_ID)
+            self._held[_name(column.name)] = np.asarray(np.ma.filled(column, blank))
+        if any(test(set(self._held)) for test in self._tests):
+            self.names, self.rows = list(self._held), len(table)
+
+    def _load_text(self, lines: list[str], wanted: Collection[str]) -> None:
+        try:
+            for test in self._tests:
+                if found := _header(lines, test):
+                    self.names = found[-1]
+                    self._held |= _body(self.path, lines, *found, wanted)
+                    self.rows = len(next(iter(self._held.values())))
+                    return
+        except csv.Error as error:
+            raise InputError(f"{self.path}: {first_line(error)}") from None
+
+
+def read_columns(path: Path, wanted: Collection[str], is_header: HeaderTest, needs: str) -> Columns:
+    """The wanted columns of the first table whose names pass `is_header`, named in upper case."""
+    return UserTable(path, [is_header], needs, wanted).read(wanted)
 
 
 def reals(columns: Columns, name: str, path: Path) -> np.ndarray:
-    """NaN where a cell is blank."""
+    """A column as floats; NaN where a cell is blank."""
     values = columns[name]
     if values.dtype.kind != "U":
         return values.astype(np.float64)
@@ -50,10 +132,10 @@ def reals(columns: Columns, name: str, path: Path) -> np.ndarray:
 
 
 def integers(columns: Columns, name: str, path: Path) -> np.ndarray:
-    """Exact to 64 bits; ABSENT_ID where a cell is blank."""
+    """A column as integers, exact to 64 bits; ABSENT_ID where a cell is blank."""
     values = columns[name]
     if values.dtype.kind in "iub":
-        return values.astype(np.int64)
+        return values if values.dtype.kind == "i" else values.astype(np.int64)
     cells = values.tolist()
     return np.array([_integer(str(cell), name, path) for cell in cells], np.int64)
 
@@ -76,36 +158,21 @@ def _integer(cell: str, name: str, path: Path) -> int:
     return int(whole[1])
 
 
-def _fits_columns(
-    path: Path, wanted: Collection[str], is_header: Callable[[set[str]], bool]
-) -> Columns | None:
-    with open_fits(path) as file:
-        number = 1
-        while file.hdu(number) is not None:
-            names = file.columns(number)
-            if is_header(set(names)):
-                present = [name for name in names if name in wanted]
-                return columns_of(native_table(file.hdu(number).read(columns=present, upper=True)))
-            number += 1
-    return None
+def _decoded(values: np.ndarray) -> np.ndarray:
+    is_text = values.dtype.kind == "S"
+    return np.strings.strip(np.strings.decode(values, "latin-1"), " \0") if is_text else values
 
 
-def _text_columns(
-    path: Path, wanted: Collection[str], is_header: Callable[[set[str]], bool]
-) -> Columns | None:
-    """ECSV is read the same way: its description is all comments, and its cells are text."""
-    lines = read_text(path).splitlines()
+def _header(lines: list[str], is_header: HeaderTest) -> tuple[int, str, list[str]] | None:
+    """The header's line, its separator and its names."""
     for start, line in enumerate(lines):
         if start > TITLE_LINES and not line.startswith("#"):
             break
         separator = max(SEPARATORS, key=line.count)
         separator = separator if separator in line else " "
-        try:
-            names = [_name(cell) for cell in next(_cells([line.lstrip("#")], separator))]
-            if is_header(set(names)):
-                return _body(path, lines, start, separator, names, wanted)
-        except csv.Error as error:
-            raise InputError(f"{path}: {first_line(error)}") from None
+        names = [_name(cell) for cell in next(_cells([line.lstrip("#")], separator))]
+        if is_header(set(names)):
+            return start, separator, names
     return None
 
 

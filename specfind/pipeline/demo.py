@@ -3,16 +3,17 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from specfind.core.constants import Kind
-from specfind.core.stages import stage
+from specfind.core.stages import review_stage, stage, stage_class
 from specfind.io.readers import read
 from specfind.io.truth import Truth
-from specfind.pipeline.evaluate import score_tables
 from specfind.pipeline.mock_files import simulate_plate
 from specfind.report import lens_scores, quasar_scores
+from specfind.report.stage_views import views_of
 from specfind.report.summary import verdict
 from specfind.report.text import table
 
@@ -20,21 +21,23 @@ FIBERS, SHOWN_FIBERS, SHOWN_LENSES = 1000, 10, 3
 
 
 def run_demo(seed: int) -> list[str]:
+    """Simulate a plate and search it. Returns the lines to print."""
     with TemporaryDirectory() as directory:
         plate = Path(directory) / "mock.fits"
-        truth = Truth.read([simulate_plate(plate, FIBERS, seed, overwrite=False)])
+        truth = Truth(simulate_plate(plate, FIBERS, seed, overwrite=False))
         spectra = read(plate)
+        labels = truth.match(spectra.ids).labels
     tables, milliseconds = {}, {}
     for name in ("squeze", "gasnet"):
         search, start = stage(name), perf_counter()
-        tables[name.upper()] = search.run(spectra)
+        (view,) = views_of({name.upper(): stage_class(name).decision})
+        tables[view] = review_stage(search, spectra.ids, search.run(spectra))
         milliseconds[name] = 1e3 * (perf_counter() - start)
 
-    match = truth.match(spectra.ids)
-    labels, scores = match.labels, score_tables(tables, match.labels, match.known)
+    scores: Any = {view.table.lower(): view.scores(it, labels) for view, it in tables.items()}
     lenses = np.flatnonzero(np.isfinite(labels["Z_SOURCE"]))[:SHOWN_LENSES]
     rows = [
-        [str(row + 1), _truth(labels[row]), verdict(*(found[row] for found in tables.values()))]
+        [str(row + 1), _truth(labels[row]), verdict({view: it[row] for view, it in tables.items()})]
         for row in np.union1d(np.arange(SHOWN_FIBERS), lenses)
     ]
     return [

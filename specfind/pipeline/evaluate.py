@@ -2,58 +2,69 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from specfind.core.constants import QUASAR_KINDS
 from specfind.core.errors import InputError
-from specfind.gasnet import scoring as lens_scoring
-from specfind.io.products import RESULT, Product
-from specfind.io.truth import Truth
-from specfind.pipeline.merge import merged
-from specfind.squeze import scoring as quasar_scoring
+from specfind.core.files import Sources
+from specfind.core.flags import Flag
+from specfind.io.products import Product
+from specfind.io.truth import Match, Truth, match_notes
+from specfind.pipeline.viewed_results import Results
+from specfind.report.text import Scores
+from specfind.report.views import View
 
 FORMAT_VERSION = 1
 
 
+def evaluate(results: Results | Sources, truth: Truth | Sources) -> Scores:
+    """Score results against truth tables, as `specfind evaluate` does.
+
+    Returns what that command writes as JSON: the scores of each stage that the truth can judge,
+    under the stage's name, beside the run's `settings` and the counts of the `matching`.
+    """
+    results, truth = Results.of(results), Truth.of(truth)
+    tables, labels, match = labelled_rows(results, truth)
+    scores = {view.table.lower(): view.scores(table, labels) for view, table in tables.items()}
+    if not any(view.expected(labels).real.any() for view in tables) or not any(scores.values()):
+        if any(view.expected(labels).judged.any() and view.decision.classes for view in tables):
+            kinds = " and ".join(view.decision.plural for view in tables if view.decision.classes)
+            raise InputError(
+                f"{truth.name}: holds one class for these spectra; "
+                f"both {kinds} and other objects are needed"
+            )
+        if not any(scores.values()):
+            raise InputError(f"{truth.name}: needs a column CLASS, or Z_SOURCE to score lenses")
+    about = {"format_version": FORMAT_VERSION, "settings": results.product.settings}
+    about |= {"matching": match.counts, "failed_inputs": len(results.failures)}
+    return about | {name: own for name, own in scores.items() if own}
+
+
+def labelled_rows(
+    results: Results, truth: Truth
+) -> tuple[dict[View, np.ndarray], np.ndarray, Match]:
+    """Each stage's rows that have a label and on which none failed; their labels; the match."""
+    tables = {view: results.tables[view.table] for view in results.views()}
+    if kind := results.product.finds_only:
+        kept = "finds" if kind is True else f"{kind} found"
+        raise InputError(f"{results.name}: holds only the {kept}, so misses cannot be counted")
+    match = truth.match(results.product.first_table)
+    truth.require_labels(match)
+    rows = match.known
+    for table in tables.values():
+        rows &= table["FLAGS"] & Flag.STAGE_FAILED == 0
+    if rows.all():
+        return tables, match.labels, match
+    return (
+        {view: it.compress(rows) for view, it in tables.items()},
+        match.labels.compress(rows),
+        match,
+    )
+
+
 def score_products(
     products: Sequence[tuple[Path, Product]], truth: Truth, allow_mixed: bool
-) -> tuple[dict[str, Any], list[str]]:
-    """The scores of each stage that the truth can judge, and notes on the rows left out."""
-    for path, product in products:
-        if product.content != RESULT or not {"SQUEZE", "GASNET"} & set(product.tables):
-            raise InputError(f"{path}: has nothing to score; evaluate takes what `run` writes")
-        if any({"QSOONLY", "FINDONLY"} & set(settings) for settings in product.settings.values()):
-            raise InputError(f"{path}: holds only the quasars found, so misses cannot be counted")
-    product = merged(products, allow_mixed)
-    match = truth.match(next(iter(product.tables.values())))
-    truth.require_labels(match)
-    scores = score_tables(product.tables, match.labels, match.known)
-    if "SQUEZE" in product.tables and np.isnan(match.labels["Z_SOURCE"]).all():
-        truth.require_both_classes(match)  # with no lens either, there is nothing to find
-    if not scores:
-        raise InputError(f"{truth.name}: needs a column Z_SOURCE, to score lenses")
-    about = {
-        "format_version": FORMAT_VERSION,
-        "settings": product.settings,
-        "matching": match.counts,
-    }
-    return {**about, **scores}, match.notes()
-
-
-def score_tables(
-    tables: dict[str, np.ndarray], labels: np.ndarray, known: np.ndarray
-) -> dict[str, Any]:
-    scores = {}
-    classed, lens_checked = known & labels["HAS_CLASS"], known & labels["HAS_SOURCE"]
-    kind = labels["KIND"][classed]
-    if "SQUEZE" in tables and 0 < np.isin(kind, QUASAR_KINDS).sum() < len(kind):
-        scores["squeze"] = quasar_scoring.evaluate(
-            tables["SQUEZE"].compress(classed), kind, labels["Z"][classed]
-        )
-    if "GASNET" in tables and lens_checked.any():
-        scores["gasnet"] = lens_scoring.evaluate(
-            tables["GASNET"].compress(lens_checked), labels.compress(lens_checked)
-        )
-    return scores
+) -> tuple[Scores, list[str]]:
+    """`evaluate` for what `read_products` returns, with notes on the rows that were left out."""
+    scores = evaluate(Results.of(products, allow_mixed), truth)
+    return scores, match_notes(scores["matching"])

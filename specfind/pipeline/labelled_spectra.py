@@ -1,11 +1,13 @@
 """Reading a training set of spectra into memory."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from specfind.batch.workers import plan_tasks, run_tasks
 from specfind.core.errors import InputError
 from specfind.core.progress import progress_bar
-from specfind.core.spectra import Spectra, unchanged
+from specfind.core.spectra import Spectra
 from specfind.core.tables import stack_tables
 from specfind.io.inputs import InputFile
 from specfind.io.truth import Match, Truth
@@ -14,17 +16,18 @@ MAX_SPECTRA = 200_000
 
 
 def read_all(inputs: list[InputFile], apply_masks: bool, cores: int) -> list[Spectra]:
+    """Read inputs, as `input_files` gives them, into batches. One that fails stops it all."""
     tasks, batches, count = plan_tasks(inputs), [], 0
     with progress_bar("reading", len(inputs), "file") as progress:
-        for outcome in run_tasks(tasks, unchanged, apply_masks, min(cores, len(tasks)), progress):
-            if outcome.failures:  # a model must not quietly come from part of its data
-                raise InputError(outcome.failures[0][1])
-            read = [batch for piece in outcome.pieces for batch in piece.outputs]
+        for result in run_tasks(tasks, _as_list, apply_masks, min(cores, len(tasks)), progress):
+            if result.failures:  # a model must not quietly come from part of its data
+                raise InputError(result.failures[0][1])
+            read = [batch for _, own in result.made for batch in own]
             batches += read
             count += sum(map(len, read))
             if count > MAX_SPECTRA:
                 raise InputError(
-                    f"{outcome.pieces[-1].files[-1][0]}: passes the {MAX_SPECTRA:,} spectra that "
+                    f"{inputs[0].path.parent}: holds over the {MAX_SPECTRA:,} spectra that "
                     "training holds; squeze can train on more through `specfind candidates`"
                 )
     if not batches:
@@ -41,3 +44,7 @@ def with_labels(batches: list[Spectra], truth: Truth) -> tuple[list[Spectra], Ma
     for batch in batches:
         batch.flags[:] = 0  # sky fibres are examples of noise
     return batches, match
+
+
+def _as_list(batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> list[Spectra]:
+    return list(batches)

@@ -1,44 +1,45 @@
 """The ranked catalogue of lens candidates, after Appendix A of the GaSNet paper."""
 
-import csv
-import io
-from pathlib import Path
-
 import numpy as np
 
-from specfind.core.errors import InputError
-from specfind.core.files import write_whole
-from specfind.core.tables import columns_of, make_table, names_of
-from specfind.gasnet.columns import RESULT
-from specfind.io.joins import spectrum_codes
-from specfind.io.products import FORMAT_VERSION, Product, write_fits
+from specfind.core.columns import GIVEN, Column
+from specfind.core.identifiers import spectrum_codes
+from specfind.core.tables import make_table, names_of
+from specfind.gasnet.columns import LENS, RESULT
+from specfind.io.outputs import OutputFile, starts_like
+from specfind.io.products import FORMAT_VERSION, Product, described
+from specfind.io.table_files import write_table
 from specfind.io.truth import Truth
-from specfind.report.sought import LENS, Sought
+from specfind.report.views import View
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+COLUMNS = (
+    Column("RANK", "i8", "1 for the best candidate"),
+    Column("Z_PIPELINE", "f8", "The galaxy's redshift from --redshifts"),
+    Column("Z_EYE", "f8", "The source's redshift as the graders set it"),
+    Column("P_TOTAL", "f8", "The stage's probability times the graders' SCORE / 10"),
+)
+is_lens_catalogue = starts_like(r"(?!.*N_GRADES)(RANK,RA,DEC,|SIMPLE.*EXTNAME = 'LENSES)")
 
 
-def ranked_candidates(product: Product, path: Path, redshifts: Truth | None) -> np.ndarray:
-    """Best first. Z_EYE and P_TOTAL are the paper's columns for a person's verdict, left blank."""
-    if "GASNET" not in product.tables:
-        raise InputError(f"{path}: has no GASNET table; run the gasnet stage first")
-    if product.settings["GASNET"].get("QSOONLY") is True:
-        raise InputError(f"{path}: holds only the quasars found, so it has lost its lenses")
-    table = product.tables["GASNET"]
-    rows = LENS.ranked(table, np.flatnonzero(table["IS_CANDIDATE"]))
-    _, best_of_each = np.unique(spectrum_codes(columns_of(table[rows])), return_index=True)
+def ranked_candidates(table: np.ndarray, redshifts: Truth | None) -> np.ndarray:
+    """The catalogue of a GASNET table's candidates, best first and each spectrum once.
+
+    Z_EYE and P_TOTAL are the paper's columns for a person's verdict, left blank.
+    """
+    rows = LENS.ranked(table, np.flatnonzero(table[LENS.column]))
+    _, best_of_each = np.unique(spectrum_codes(table[rows]), return_index=True)
     return catalogue_of(table, rows[np.sort(best_of_each)], redshifts)
 
 
 def catalogue_of(table: np.ndarray, rows: np.ndarray, redshifts: Truth | None) -> np.ndarray:
-    """These rows of a GASNET table, in this order."""
+    """The catalogue of these rows of a GASNET table, in this order."""
     z = table["Z_GIVEN"] if "Z_GIVEN" in names_of(table) else np.full(len(table), np.nan)
     z = redshifts.match(table, once=False).labels["Z"] if redshifts else z
     table, blank = table[rows], np.full(len(rows), np.nan)
     ids = [
         name
         for name in names_of(table)
-        if name not in (*(RESULT.names or ()), "Z_GIVEN", "CLASS_GIVEN")
+        if name not in (*(RESULT.names or ()), *(it.name for it in GIVEN))
     ]
     ids.sort(key=lambda name: name not in ("RA", "DEC"))
     return make_table(
@@ -52,28 +53,8 @@ def catalogue_of(table: np.ndarray, rows: np.ndarray, redshifts: Truth | None) -
     )
 
 
-def write_catalogue(
-    path: Path, table: np.ndarray, product: Product, overwrite: bool, sought: Sought = LENS
-) -> None:
-    """As CSV if the name ends so, or else as FITS."""
-    if path.suffix.lower() != ".csv":
-        header = {"FORMATV": FORMAT_VERSION, **product.settings[sought.table]}
-        columns = {name: _ascii_column(values) for name, values in columns_of(table).items()}
-        write_fits(path, [(sought.plural.upper(), make_table(**columns), header)], overwrite)
-        return
-    text = io.StringIO()
-    csv.writer(text).writerows([names_of(table), *(map(_cell, row) for row in table)])
-    write_whole(path, text.getvalue().encode(errors="backslashreplace"), overwrite)
-
-
-def _ascii_column(values: np.ndarray) -> np.ndarray:
-    """FITS text is ASCII, and people's comments are not."""
-    if values.dtype.kind != "U":
-        return values
-    return np.array([it.encode("ascii", "backslashreplace") for it in values.tolist()], bytes)
-
-
-def _cell(value: np.generic) -> str:
-    if isinstance(value, str):  # a spreadsheet must not run a target's name
-        return f"'{value}" if value.startswith(FORMULA_STARTS) else value
-    return "" if str(value) == "nan" else str(value)
+def write_catalogue(output: OutputFile, table: np.ndarray, product: Product, view: View) -> None:
+    """Write a catalogue of one stage's finds, with that stage's settings."""
+    header = {"FORMATV": FORMAT_VERSION, **product.settings[view.table]}
+    header |= described(table, view.table, COLUMNS)
+    write_table(output, view.decision.plural.upper(), table, header)

@@ -1,6 +1,7 @@
 """From files to a trained lens finder."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from specfind import __version__
 from specfind.core.errors import InputError
-from specfind.core.files import checksum, write_whole
+from specfind.core.files import checksum
 from specfind.core.progress import progress_bar
 from specfind.gasnet.model import Model, model_bytes
-from specfind.gasnet.training.checkpoint import Checkpoint
 from specfind.gasnet.training.trainer import Trainer, TrainingOptions
-from specfind.io.inputs import expand_all
+from specfind.io.checkpoint import Checkpoint
+from specfind.io.outputs import OutputFile
+from specfind.io.readers import input_files
 from specfind.io.truth import Truth
 from specfind.io.user_tables import read_columns, reals
 from specfind.pipeline.labelled_spectra import read_all, with_labels
@@ -28,33 +30,32 @@ def train_lens_finder(
     truth: Truth,
     stack_files: Sequence[Path],
     options: TrainingOptions,
-    output: Path,
+    output: OutputFile,
     *,
-    overwrite: bool,
     cores: int,
     note: Callable[[str], None],
 ) -> Model:
     """Work in progress is kept in OUTPUT.checkpoint/ until the model is written."""
     stacks = [_read_stack(path) for path in stack_files]
-    batches = read_all(expand_all(sources), True, cores)
+    batches = read_all(input_files(sources, note), True, cores)
     batches, match = with_labels(batches, truth)
     for line in match.notes():
         note(line)
     labels = match.labels[match.known]
     arrays = [labels, *(batch.flux for batch in batches), *(flux for _, flux in stacks)]
     fingerprint = f"{__version__} {asdict(options)} {[checksum(it.tobytes()) for it in arrays]}\n"
-    checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), fingerprint)
-    if checkpoint.resumed:
-        note(f"resuming from {checkpoint.directory}")
-    try:
-        trainer = Trainer(batches, labels, stacks, options, checkpoint)
-    except InputError as error:
+    directory = output.path.with_name(f"{output.path.name}.checkpoint")
+    with closing(Checkpoint(directory, fingerprint, note)) as checkpoint:
+        if checkpoint.resumed:
+            note(f"resuming from {directory}")
+        try:
+            trainer = Trainer(batches, labels, stacks, options, checkpoint)
+        except InputError as error:
+            raise InputError(f"{truth.name}: {error}") from None
+        with progress_bar("training", options.steps, "step") as progress:
+            model = trainer.train(cores, progress)
+        output.write(model_bytes(model))
         checkpoint.remove()
-        raise InputError(f"{truth.name}: {error}") from None
-    with progress_bar("training", options.steps, "step") as progress:
-        model = trainer.train(cores, progress)
-    write_whole(output, model_bytes(model), overwrite)
-    checkpoint.remove()
     return model
 
 

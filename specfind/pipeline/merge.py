@@ -1,21 +1,23 @@
 """Many results, or many candidates files, into one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from specfind.core.errors import InputError
-from specfind.core.tables import columns_of, stack_tables
-from specfind.io.joins import spectrum_codes
-from specfind.io.products import RESULT, Product
+from specfind.core.identifiers import spectrum_codes
+from specfind.core.tables import stack_tables
+from specfind.io.products import FINDS_ONLY, RESULT, Product
+from specfind.io.provenance import owners, was_read
 
 MIXED = "mixed"
-NEVER_MIXED = ("QSOONLY", "FINDONLY", "SEARCH")  # these change what the rows and columns mean
+NEVER_MIXED = (FINDS_ONLY, "SEARCH")  # these change what the rows and columns mean
 
 
 def merged(products: Sequence[tuple[Path, Product]], allow_mixed: bool | None = None) -> Product:
-    """Refuses differing models or settings. `allow_mixed` is None where there is no such option."""
+    """Products as one. Differing settings are refused; `allow_mixed` is None if it is no option."""
     first_path, first = products[0]
     settings = {name: dict(own) for name, own in first.settings.items()}
     for path, product in products[1:]:
@@ -38,12 +40,26 @@ def merged(products: Sequence[tuple[Path, Product]], allow_mixed: bool | None = 
                 settings[name][key] = MIXED
     tables = {name: stack_tables([it.tables[name] for _, it in products]) for name in first.tables}
     inputs = stack_tables([product.inputs for _, product in products])
-    return Product(first.content, tables, settings, inputs, first.attachments)
+    return _without_mended(Product(first.content, tables, settings, inputs, first.attachments))
+
+
+def _without_mended(product: Product) -> Product:
+    """Drop the failures, and their rows, of inputs that another run has since searched whole."""
+    inputs, failed = product.inputs, product.inputs["ERROR"] != ""
+    mended = failed & np.isin(inputs["PATH"], inputs["PATH"][~failed]) if failed.any() else failed
+    if not mended.any():
+        return product
+    # The further arms of an observation go with its first file.
+    leads = (inputs["N_SPECTRA"] > 0) | ~was_read(inputs)
+    mended = mended[np.maximum.accumulate(np.arange(len(inputs)) * leads)]
+    if product.content == RESULT:
+        product = product.keeping(~mended[owners(inputs)])
+    return replace(product, inputs=product.inputs[~mended])
 
 
 def repeated_spectra(product: Product) -> int:
     """How many rows of a result repeat an earlier row's identifiers."""
     if product.content != RESULT:
         return 0
-    codes = spectrum_codes(columns_of(next(iter(product.tables.values()))))
+    codes = spectrum_codes(product.first_table)
     return len(codes) - int(np.count_nonzero(np.bincount(codes)))

@@ -1,85 +1,149 @@
 """The job behind `specfind run`: several stages, one after another, on each batch."""
 
 import tomllib
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from specfind.batch.parts import Output
+from specfind.batch.jobs import Findings
+from specfind.core.columns import FLAGS, dtype_of
 from specfind.core.errors import ConfigError, InputError, SpecfindError, first_line
-from specfind.core.files import read_text
+from specfind.core.files import Sources, read_text
 from specfind.core.flags import Flag
 from specfind.core.plugins import STAGE_GROUP, installed
 from specfind.core.spectra import Spectra
-from specfind.core.stages import Settings, check_options, options_of, run_stage, settings_of, stage
-from specfind.core.tables import make_table, side_by_side
-from specfind.io.catalogue import catalogue_joiner
-from specfind.io.products import RESULT, Product, inputs_keeping
+from specfind.core.stages import (
+    Settings,
+    check_kind,
+    check_options,
+    options_of,
+    review_stage,
+    run_stage,
+    settings_of,
+    stage,
+)
+from specfind.core.tables import blank_table, side_by_side, stack_tables
+from specfind.io.catalogue import Catalogue, catalogue_for
+from specfind.io.products import FINDS_ONLY, RESULT, Product
+from specfind.io.provenance import CAUSES_APART, with_errors
 from specfind.io.truth import Truth, with_pipeline_answers
+from specfind.report.stage_views import views_of
+from specfind.report.summary import Tally
 
 StageOptions = dict[str, dict[str, Any]]  # the stages in order, each with its keywords
 
 
 class StagesJob:
-    """A stage that raises anything but one of our errors is broken, and stops only itself."""
+    """Runs stages in order. One that raises on a batch gets flagged rows, and stops only itself.
 
-    content = RESULT
+    threads: for the stages that take that option.
+    catalogues: tables of the columns that a stage's model takes.
+    redshifts: a pipeline's tables, for the stages that take its classes and redshifts.
+    only: the kind of finds, such as "quasars", whose rows alone are kept.
+    """
+
+    command, content = "run", RESULT
 
     def __init__(
         self,
         options: StageOptions,
         threads: int,
-        catalogues: Sequence[Path] = (),
-        redshifts: Sequence[Path] = (),
-        quasars_only: bool = False,
+        catalogues: Sources = (),
+        redshifts: Sources = (),
+        only: str | None = None,
     ) -> None:
         self.attachments: dict[str, bytes] = {}
         self.settings: dict[str, Settings] = {}
-        self.problems: list[str] = []
-        self._stages: dict[str, Any] = {}
+        self.stages: dict[str, Any] = {}
+        self._problems: list[str] = []
         for name, own in options.items():
             try:
                 self._add(name, own, threads, list(options))
             except SpecfindError:
                 raise
             except Exception as error:
-                self.problems.append(_broken(name, error))
-        if not self._stages:
-            raise SpecfindError(self.problems[0])
-        stages = self._stages.values()
-        self.wants_masks = all(getattr(each, "wants_masks", True) for each in stages)
-        columns = [name for each in stages for name in getattr(each, "catalogue_columns", ())]
-        self._attach = catalogue_joiner(catalogues, columns)
-        self._pipeline = Truth.read(redshifts) if redshifts else None
-        if "GASNET" in self.settings:
-            self.settings["GASNET"]["ZGIVEN"] = self._pipeline is not None
-        if quasars_only:
-            self.settings = _marked(self.settings)
+                self._problems.append(_broken(name, error))
+        if not self.stages:
+            raise SpecfindError(self._problems[0])
+        self.wants_masks = all(self._declared("wants_masks").values())
+        columns = [name for own in self._declared("catalogue_columns").values() for name in own]
+        self._catalogue: Catalogue | None = catalogue_for(catalogues, columns)
+        takers = [name for name, takes in self._declared("takes_redshifts").items() if takes]
+        if redshifts and not takers:
+            raise ConfigError("--redshifts needs a stage that takes them, such as gasnet")
+        self._pipeline = Truth(redshifts) if redshifts else None
+        self.also_read = [
+            path for it in (self._catalogue, self._pipeline) if it for path in it.paths
+        ]
+        for name in takers:
+            self.settings[name]["ZGIVEN"] = bool(redshifts)
+        self._only = only
+        if only:
+            check_kind(only, self._declared("decision"))
+            self.settings = {name: own | {FINDS_ONLY: only} for name, own in self.settings.items()}
 
-    def __call__(self, spectra: Spectra) -> Output:
-        spectra = self._attach(spectra)
-        output, results = Output({}), dict[str, np.ndarray]()
+    def __call__(self, batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> Findings:
+        counts, problems = Counter[str](), dict.fromkeys(self._problems)
+        searched = [self._search(batch, counts, problems) for batch in batches]
+        ids, tables = stack_tables([ids for ids, _ in searched]), {}
+        for name, each in self.stages.items():
+            result = stack_tables([results[name] for _, results in searched])
+            try:
+                result = review_stage(each, ids, result) if one_file else result
+            except Exception as error:
+                problems[_broken(name, error)] = None
+                result = _failed_rows(each, result["FLAGS"])
+            tables[name.upper()] = side_by_side(ids, result)
+        if problems:
+            inputs = with_errors(inputs, [CAUSES_APART.join(problems)] * len(inputs))
+        product = Product(RESULT, tables, self.settings, inputs)
+        views = [
+            it for it in views_of(product.decisions()) if self._only in (None, it.decision.plural)
+        ]
+        tally = Tally.of(inputs, views, tables)
+        return Findings(product.only_finds(self._only) if self._only else product, tally, counts)
+
+    def conclude(self, counts: Counter[str], note: Callable[[str], None]) -> None:
+        if not (self._pipeline and counts["spectra"]):
+            return
+        name, own_scan = self._pipeline.name, "left to the stages' own search"
+        if not counts["matched"]:
+            raise InputError(f"{name}: matches none of the {counts['spectra']:,} spectra")
+        if counts["unlisted"]:
+            note(f"spectra that --redshifts does not list, {own_scan}: {counts['unlisted']:,}")
+        if not counts["given"]:
+            note(f"{name}: has no secure redshift for these spectra, so all were {own_scan}")
+
+    def _search(
+        self, spectra: Spectra, counts: Counter[str], problems: dict[str, None]
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        spectra = self._catalogue.attached_to(spectra) if self._catalogue else spectra
         if self._pipeline:
             match = self._pipeline.match(spectra.ids, once=False, required=False)
             spectra = with_pipeline_answers(match.labels, spectra)
-            output.counts["unlisted"] = match.counts["unmatched_spectra"]
-            output.counts["matched"] = self._pipeline.rows - match.counts["unmatched_truth"]
-        for name, each in self._stages.items():
+            counts.update(
+                spectra=len(spectra),
+                given=int(match.known.sum()),
+                unlisted=match.counts["unmatched_spectra"],
+                matched=self._pipeline.rows - match.counts["unmatched_truth"],
+            )
+        results, sound = {}, dict[str, np.ndarray]()
+        for name, each in self.stages.items():
             try:
-                result = results[name] = run_stage(each, spectra, results)
+                results[name] = sound[name] = run_stage(each, spectra, sound)
             except Exception as error:
-                output.problems.append(_broken(name, error))
-                result = make_table(FLAGS=spectra.flags | np.int32(Flag.STAGE_FAILED))
-            output.tables[name.upper()] = side_by_side(spectra.ids, result)
-        return output
+                problems[_broken(name, error)] = None
+                results[name] = _failed_rows(each, spectra.flags)
+        return spectra.ids, results
 
-    def conclude(self, counts: dict[str, int], note: Callable[[str], None]) -> None:
-        if self._pipeline and (unlisted := counts.get("unlisted")):
-            if not counts.get("matched"):
-                raise InputError(f"{self._pipeline.name}: matches none of the {unlisted:,} spectra")
-            note(f"spectra that --redshifts does not list, left to GaSNet's own scan: {unlisted:,}")
+    def _declared(self, name: str) -> dict[str, Any]:
+        """By table, the declarations of that name."""
+        return {
+            own.upper(): getattr(it, name) for own, it in self.stages.items() if hasattr(it, name)
+        }
 
     def _add(self, name: str, own: dict[str, Any], threads: int, order: list[str]) -> None:
         entry = installed(STAGE_GROUP).get(name)
@@ -91,11 +155,11 @@ class StagesJob:
         settings = settings_of(made, own)
         if entry and entry.dist and entry.dist.name != "specfind":
             settings["PLUGIN"] = f"{entry.dist.name} {entry.dist.version}"
-        self._stages[name], self.settings[name.upper()] = made, settings
+        self.stages[name], self.settings[name.upper()] = made, settings
 
 
 def read_stage_options(path: Path) -> StageOptions:
-    """A TOML file with a table for each stage."""
+    """Read a TOML file with a table of options for each stage."""
     try:
         options = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
@@ -113,19 +177,16 @@ def read_stage_options(path: Path) -> StageOptions:
     return options
 
 
-def only_quasars(product: Product) -> Product:
-    if "SQUEZE" not in product.tables:
-        raise ConfigError("--quasars-only needs the results of the squeze stage")
-    kept = product.tables["SQUEZE"]["IS_QSO"]
-    tables = {name: table[kept] for name, table in product.tables.items()}
-    return Product(
-        product.content, tables, _marked(product.settings), inputs_keeping(product.inputs, kept)
-    )
-
-
-def _marked(settings: dict[str, Settings]) -> dict[str, Settings]:
-    return {name: {**own, "QSOONLY": True} for name, own in settings.items()}
+def _failed_rows(made: Any, flags: np.ndarray) -> np.ndarray:
+    """Rows in which nothing was measured, with the columns that the stage declares."""
+    columns = getattr(made, "columns", ())
+    rows = blank_table(len(flags), dtype_of({it.name: it for it in (*columns, FLAGS)}.values()))
+    rows["FLAGS"] = flags | Flag.STAGE_FAILED
+    return rows
 
 
 def _broken(name: str, error: Exception) -> str:
-    return f"the stage '{name}' failed: {type(error).__name__}: {first_line(error)}"
+    cause = f"{type(error).__name__}: {first_line(error)}"
+    return (
+        f"the stage '{name}' failed: {'out of memory' if isinstance(error, MemoryError) else cause}"
+    )

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from specfind.core.errors import ConfigError, InputError
-from specfind.core.tables import columns_of, names_of, side_by_side
+from specfind.core.identifiers import spectrum_codes
+from specfind.core.tables import names_of, side_by_side
 from specfind.io.catalogue import Catalogue
 from specfind.io.fits import open_fits
-from specfind.io.inputs import InputFile, expand_all
-from specfind.io.joins import spectrum_codes
+from specfind.io.inputs import InputFile
 from specfind.io.products import CANDIDATES, read_products
-from specfind.io.readers import reader_for
+from specfind.io.provenance import failures_of
+from specfind.io.readers import input_files, reader_for
 from specfind.io.truth import Match, Truth
 from specfind.matching.sky_mask import load_sky_mask, sky_pixels
 from specfind.pipeline.candidates import SEARCH, TABLE
@@ -48,7 +49,7 @@ def load_training_set(
     files: TrainingFiles, seed: int, cores: int, note: Callable[[str], None]
 ) -> tuple[TrainingSet, tuple[str, ...]]:
     """The labelled data, and the names that its extra columns have."""
-    inputs = expand_all(files.sources)
+    inputs = input_files(files.sources, note)
     if next((holds for holds in map(_holds_candidates, inputs) if holds is not None), False):
         return _from_candidates(files, note)
     base = PAPER_RECIPE if files.paper else DEFAULT_RECIPE
@@ -98,6 +99,8 @@ def _from_candidates(
     path, product = products[0][0], merged(products)
     if product.content != CANDIDATES:
         raise InputError(f"{path}: is a result; training needs spectra or candidates")
+    if failures := failures_of(product.inputs):  # a model must not come from part of its data
+        raise InputError(f"{path}: incomplete, since {failures[0][0]} failed: {failures[0][1]}")
     if files.sky_mask:
         raise ConfigError("--sky-mask cannot change candidates that are already measured")
     if SEARCH not in product.attachments:  # upstream's, which do not record their lines
@@ -110,16 +113,16 @@ def _from_candidates(
         raise ConfigError(f"{path}: was not made with --paper")
 
     table = product.tables[TABLE]
-    _, firsts, rows = np.unique(
-        spectrum_codes(columns_of(table)), return_index=True, return_inverse=True
-    )
+    _, firsts, rows = np.unique(spectrum_codes(table), return_index=True, return_inverse=True)
     if files.truth:
         truth = Truth.read(files.truth, files.group_by)
     elif "CLASS_PERSON" in names_of(table):
-        truth = Truth([(path, columns_of(table[firsts]))], files.group_by)
+        truth = Truth([path for path, _ in products], group_by=files.group_by)
     else:
         raise ConfigError(f"{path}: holds no labels, so training needs --truth")
     match = truth.match(table[firsts])
+    if not files.truth:  # each trial repeats its spectrum's label
+        match.counts["duplicate_truth"] = 0
     _check(truth, match, note)
     kept = np.flatnonzero(match.known[rows])
     kept = kept[np.argsort(rows[kept], kind="stable")]

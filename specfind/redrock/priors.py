@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
 import numpy as np
 
 from specfind.core.constants import RIGHT_VELOCITY, SPEED_OF_LIGHT
 from specfind.core.tables import make_table
-from specfind.io.products import write_fits
+from specfind.io.fits_writing import write_fits
+from specfind.io.outputs import OutputFile
 
 # Half the window is this many times ZERR, because the errors have long tails.
 SIGMAS = 10.0
@@ -42,7 +42,7 @@ def priors_table(targets: np.ndarray, found: np.ndarray, function: str = "tophat
     return make_table(TARGETID=ids, FUNCTION=functions, Z=z[rows], SIGMA=width[rows])
 
 
-def write_priors(path: Path, priors: np.ndarray, overwrite: bool) -> None:
+def write_priors(output: OutputFile, priors: np.ndarray) -> None:
     """Redrock cannot read an empty table, so that gets a row for a target that does not exist."""
     table = priors if len(priors) else np.array([(NO_TARGET, "tophat", 1, 1)], priors.dtype)
-    write_fits(path, [("PRIORS", table, {})], overwrite)
+    write_fits(output, [("PRIORS", table, {})])

@@ -4,7 +4,6 @@ import io
 import textwrap
 import warnings
 from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
+from specfind import __version__
 from specfind.core.errors import ConfigError
-from specfind.core.files import write_whole
+from specfind.core.files import PathLike
+from specfind.io.outputs import OutputFile
 
 DOTS_PER_INCH = 150
 HEADING_WIDTH = 120  # characters
@@ -55,23 +56,29 @@ def say(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
 
 
-@styled()
 def save_figures(
-    path: str | PathLike[str],
-    figures: Iterable[Figure],
-    overwrite: bool = False,
-    dpi: int | None = None,
+    path: PathLike, figures: Iterable[Figure], overwrite: bool = False, dpi: int | None = None
 ) -> None:
-    """A PDF with a page for each figure, or a PNG of one."""
-    path, content = Path(path), io.BytesIO()
+    """Save a PDF with a page for each figure, or a PNG of one.
+
+    overwrite: replace a file of that name, if it holds figures that were saved so.
+    """
+    write_figures(OutputFile(Path(path), "plot", overwrite), figures, dpi)
+
+
+@styled()
+def write_figures(output: OutputFile, figures: Iterable[Figure], dpi: int | None = None) -> None:
+    """Write figures as a command's output."""
+    suffix, content, mark = output.path.suffix.lower(), io.BytesIO(), f"{output.mark} {__version__}"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in a name; a box is drawn instead
-        if path.suffix.lower() == ".pdf":
-            with PdfPages(content, metadata={"CreationDate": None}) as pages:
+        if suffix == ".pdf":
+            with PdfPages(content, metadata={"CreationDate": None, "Creator": mark}) as pages:
                 for figure in figures:
                     pages.savefig(figure, dpi=dpi or 2 * DOTS_PER_INCH)
-        elif path.suffix.lower() == ".png" and len(listed := list(figures)) == 1:
-            listed[0].savefig(content, format="png", dpi=dpi or DOTS_PER_INCH)
+        elif suffix == ".png" and len(listed := list(figures)) == 1:
+            options: Any = {"dpi": dpi or DOTS_PER_INCH, "metadata": {"Software": mark}}
+            listed[0].savefig(content, format="png", **options)
         else:
-            raise ConfigError(f"{path}: must end in .pdf, or for one figure in .png")
-    write_whole(path, content.getvalue(), overwrite)
+            raise ConfigError(f"{output.path}: must end in .pdf, or for one figure in .png")
+    output.write(content.getvalue())

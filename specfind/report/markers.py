@@ -1,6 +1,5 @@
 """The lines that are marked on a spectrum, and how, in figures and on the page alike."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from specfind.core.lines import (
@@ -63,10 +62,9 @@ GALAXY_MARKERS = Markers(
     {**_EMISSION, **_ABSORPTION, N_II: "", S_II_DOUBLET[0]: "[S II]", S_II_DOUBLET[1]: ""},
 )
 SKY_MARKERS = Markers(GREEN, (1.5, 2), dict.fromkeys((*MERCURY_LINES, *BRIGHT_SKY_LINES), ""))
-
-
-def flux_unit(identifiers: Collection[str]) -> str:
-    """The surveys' readers share a unit; of other spectra it is not known."""
-    if {"PLATE", "FIELD", "TARGETID", "OBID", "CNAME"} & set(identifiers):
-        return "10⁻¹⁷ erg s⁻¹ cm⁻² Å⁻¹"
-    return "units of the input"
+MARKERS = {
+    "quasar": QUASAR_MARKERS,
+    "source": SOURCE_MARKERS,
+    "galaxy": GALAXY_MARKERS,
+    "sky": SKY_MARKERS,
+}

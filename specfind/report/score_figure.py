@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from specfind.core.constants import QUASAR_KINDS
-from specfind.core.statistics import area_under_roc, nmad, proportion, velocity_offset
+from specfind.core.stages import Decision
+from specfind.core.statistics import area_under_roc, nmad, velocity_offset
 from specfind.report.figure_style import GREY, INK, say, styled
 from specfind.report.markers import BLUE, VERMILION
-from specfind.report.sought import LENS, QUASAR, Sought
 from specfind.report.text import Scores
+from specfind.report.views import View
 
 OFFSET_REACH = 5  # of the histogram, in units of the scatter
 MANY_POINTS = 2000
@@ -23,7 +23,7 @@ MANY_POINTS = 2000
 class _Compared:
     """What one stage reported and what is true, per spectrum."""
 
-    sought: Sought
+    decision: Decision
     table: np.ndarray
     real: np.ndarray
     z_true: np.ndarray
@@ -31,31 +31,22 @@ class _Compared:
 
 
 @styled()
-def score_figure(tables: dict[str, np.ndarray], labels: np.ndarray, scores: Scores) -> Figure:
+def score_figure(tables: dict[View, np.ndarray], labels: np.ndarray, scores: Scores) -> Figure:
     """Four panels for each stage in `scores`. `labels` has the truth of each row of the tables."""
     stages = []
-    if "squeze" in scores:
-        own = labels["HAS_CLASS"]
-        real, steps = np.isin(labels["KIND"][own], QUASAR_KINDS), scores["squeze"]["by_threshold"]
-        stages.append(_Compared(QUASAR, tables["SQUEZE"][own], real, labels["Z"][own], steps))
-    if "gasnet" in scores:
-        own = labels["HAS_SOURCE"]
-        z, steps = labels["Z_SOURCE"][own], [_with_purity(it) for it in scores["gasnet"]["roc"]]
-        stages.append(_Compared(LENS, tables["GASNET"][own], np.isfinite(z), z, steps))
+    for view, table in tables.items():
+        if own := scores.get(view.table.lower()):
+            judged, real, z = view.expected(labels)
+            stages.append(_Compared(view.decision, table[judged], real, z, view.by_threshold(own)))
     figure = Figure(figsize=(12, 3.3 * len(stages)))
     parts = figure.subfigures(len(stages), squeeze=False).flat
     for stage, part in zip(stages, parts, strict=True):
-        heading = f"{stage.sought.plural.capitalize()}: {stage.real.sum():,} among"
+        heading = f"{stage.decision.plural.capitalize()}: {stage.real.sum():,} among"
         part.suptitle(f"{heading} {len(stage.real):,} labelled spectra", x=0.005, ha="left")
         panels = (_by_threshold, _redshifts, _offsets, _roc)
         for draw, axes in zip(panels, part.subplots(1, len(panels)), strict=True):
             draw(axes, stage)
     return figure
-
-
-def _with_purity(step: Scores) -> Scores:
-    hits = step["completeness"]["count"]
-    return {**step, "purity": proportion(hits, hits + step["false_finds"]["count"])}
 
 
 def _by_threshold(axes: Axes, stage: _Compared) -> None:
@@ -68,13 +59,13 @@ def _by_threshold(axes: Axes, stage: _Compared) -> None:
         axes.plot(thresholds, value, dashes, color=colour, label=name)
         low, high = (value - error).clip(0), (value + error).clip(max=100)
         axes.fill_between(thresholds, low, high, color=colour, alpha=0.18, linewidth=0)
-    axes.set(xlim=(0, 1), xlabel=f"Threshold on {stage.sought.probability}", ylabel="Rate (%)")
+    axes.set(xlim=(0, 1), xlabel=f"Threshold on {stage.decision.probability}", ylabel="Rate (%)")
     axes.set_title("Purity and completeness (68% bands)")
     axes.legend()
 
 
 def _redshifts(axes: Axes, stage: _Compared) -> None:
-    z, selected = stage.table[stage.sought.redshift], stage.table[stage.sought.selected]
+    z, selected = stage.table[stage.decision.redshift], stage.table[stage.decision.column]
     groups = [
         (selected & stage.real, "selected", "o", BLUE),
         (~selected & stage.real, "missed", "x", GREY),
@@ -92,16 +83,15 @@ def _redshifts(axes: Axes, stage: _Compared) -> None:
         axes.legend(handletextpad=0.1, frameon=True, edgecolor="none", framealpha=0.7)
     top = max(axes.get_xlim()[1], axes.get_ylim()[1])
     axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, zorder=1)
-    what = "source redshift" if stage.sought is LENS else "redshift"
-    axes.set(xlabel=f"True {what}", ylabel=f"Found {what}", title="Redshifts")
+    axes.set(xlabel="True redshift", ylabel=f"Found ({stage.decision.redshift})", title="Redshifts")
     axes.set(xlim=(-0.03 * top, top), ylim=(-0.03 * top, top))
 
 
 def _offsets(axes: Axes, stage: _Compared) -> None:
-    hits = stage.table[stage.sought.selected] & stage.real
-    offsets = velocity_offset(stage.table[stage.sought.redshift][hits], stage.z_true[hits])
+    hits = stage.table[stage.decision.column] & stage.real
+    offsets = velocity_offset(stage.table[stage.decision.redshift][hits], stage.z_true[hits])
     axes.set(xlabel="Velocity, found \N{MINUS SIGN} true (km/s)", title="Velocity offsets")
-    axes.set_ylabel(f"Selected {stage.sought.plural}")
+    axes.set_ylabel(f"Selected {stage.decision.plural}")
     if not len(offsets):
         say(axes, "none found")
         return
@@ -120,13 +110,13 @@ def _offsets(axes: Axes, stage: _Compared) -> None:
 
 
 def _roc(axes: Axes, stage: _Compared) -> None:
-    real, selected = stage.real, stage.table[stage.sought.selected]
+    real, selected = stage.real, stage.table[stage.decision.column]
     axes.set(xlabel="False positive rate (%)", ylabel="True positive rate (%)")
     axes.set_title("ROC, whatever the redshift")
     if real.all() or not real.any():
         say(axes, "needs spectra with\nand without a source")
         return
-    probability = np.nan_to_num(stage.table[stage.sought.probability])
+    probability = np.nan_to_num(stage.table[stage.decision.probability])
     false, true, _ = roc_curve(real, probability)
     area = area_under_roc(probability[real], probability[~real])
     axes.plot(100 * false, 100 * true, color=BLUE, label=f"area {area:.4f}")

@@ -12,11 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from specfind.core.constants import SPEED_OF_LIGHT
 from specfind.core.identifiers import identifiers_of
 from specfind.core.lines import SOURCE_LINES
-from specfind.core.spectra import Spectra
+from specfind.core.spectra import Spectra, checked_spectra
 from specfind.core.tables import names_of
 from specfind.report import markers
 from specfind.report.figure_style import INK, set_heading, styled
-from specfind.report.sought import flag_names, rivals_of
 from specfind.report.spectrum_panels import (
     WAVE_LABEL,
     draw_markers,
@@ -24,7 +23,9 @@ from specfind.report.spectrum_panels import (
     marker_legend,
     spectrum_legend,
 )
+from specfind.report.stage_views import rivals_of
 from specfind.report.trace import Trace
+from specfind.report.views import View, flag_names
 from specfind.squeze.lines import Line
 from specfind.squeze.model import Model
 from specfind.squeze.stage import SquezeConfig, SquezeStage
@@ -43,7 +44,7 @@ def quasar_figure(spectrum: Spectra, row: np.ndarray, model: Model | None = None
     spectrum: a batch of one. row: its row of the squeze stage's result.
     model: the stage's, whose peaks and windows are drawn; by default the shipped one.
     """
-    model = model or SquezeStage(SquezeConfig()).model
+    model, spectrum = model or SquezeStage(SquezeConfig()).model, checked_spectra(spectrum)
     trace, z = Trace.of(spectrum), float(row["Z"])
     smooth = trace.smoothed(QUASAR_SMOOTHING)
     trials = [(z, float(row["PROB"])), *rivals_of(row)] if np.isfinite(z) else []
@@ -115,6 +116,19 @@ def lens_figure(spectrum: Spectra, row: np.ndarray) -> Figure:
     return figure
 
 
+@styled()
+def find_figure(spectrum: Spectra, row: np.ndarray, view: View) -> Figure:
+    """A spectrum, with the lines at the redshift of any stage's row."""
+    trace, decision = Trace.of(spectrum), view.decision
+    figure = Figure(figsize=(WIDTH, 3.9))
+    axes = figure.add_subplot(xlabel=WAVE_LABEL)
+    draw_spectrum(axes, trace, trace.smoothed(QUASAR_SMOOTHING))
+    draw_markers(axes, markers.MARKERS[view.lines], float(row[decision.redshift]), "above")
+    facts = [f"{'Selected' if row[decision.column] else 'Not selected'} as {view.words(row)}"]
+    _finish(figure, spectrum, row, facts, spectrum_legend(QUASAR_SMOOTHING))
+    return figure
+
+
 def _draw_peaks(axes: Axes, spectrum: Spectra, row: np.ndarray, model: Model) -> list[Artist]:
     recipe = model.finder.recipe
     trials = model.finder.on_grid(spectrum.wave).find(spectrum[0])
@@ -168,13 +182,12 @@ def _finish(
     figure: Figure, spectrum: Spectra, row: np.ndarray, facts: list[str], legend: list[Artist]
 ) -> None:
     ids = spectrum.ids[0]
-    identifiers = identifiers_of(ids)
-    who = [f"{name} {value}" for name, value in identifiers.items()]
+    who = [f"{name} {value}" for name, value in identifiers_of(ids).items()]
     if "RA" in names_of(ids) and np.isfinite(ids["RA"]):
         who += [f"RA {ids['RA']:.5f}°", f"Dec {ids['DEC']:+.5f}°"]
     flags = [f"flags: {', '.join(flag_names(row))}"] if row["FLAGS"] else []
     set_heading(figure, "    ".join(who), "    ".join(facts + flags))
-    figure.supylabel(f"Flux ({markers.flux_unit(identifiers)})")
+    figure.supylabel(f"Flux ({spectrum.instrument.flux_unit})")
     figure.legend(
         handles=legend, loc="outside lower center", ncols=len(legend), columnspacing=1.4,
         handletextpad=0.5,

@@ -21,3 +21,8 @@ def percent(rate: Scores) -> str:
 
 def span(scores: Scores) -> str:
     return f"{scores['from']:.2g}" + (f" to {scores['to']:.2g}" if scores["to"] else " and up")
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """A number with its noun, such as "1,200 quasars"."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specfind.core.constants import SPEED_OF_LIGHT
-from specfind.core.spectra import Spectra
+from specfind.core.spectra import Spectra, checked_spectra
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Trace:
     @classmethod
     def of(cls, spectrum: Spectra) -> "Trace":
         """The first spectrum of a batch, without its padding."""
+        spectrum = checked_spectra(spectrum)
         first, last = spectrum.first[0], spectrum.last[0]
         own = slice(first, last + 1) if last > first else slice(None)
         flux, ivar = (each[0, own].astype(np.float64) for each in (spectrum.flux, spectrum.ivar))

@@ -10,7 +10,8 @@ import numpy as np
 
 from specfind.core.errors import InputError, ModelError, first_line
 from specfind.core.files import read_text
-from specfind.io.fits import FITS_MAGIC, GZIP_MAGIC, open_fits
+from specfind.io.fits import FITS_MAGIC, open_fits
+from specfind.io.unzipping import GZIP_MAGIC
 from specfind.squeze.classifier import PAPER_SPLIT, PAPER_THRESHOLD, Classifier, voting_forest
 from specfind.squeze.forest import Forest, Tree
 from specfind.squeze.lines import PAPER_LINES, PAPER_TRIAL_LINES, WINDOW_COLUMNS, Line

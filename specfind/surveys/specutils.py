@@ -1,4 +1,4 @@
-"""Spectra from other packages' objects. Neither package is imported."""
+"""Spectra from the objects of specutils, which is not imported."""
 
 from typing import Any
 
@@ -6,22 +6,6 @@ import numpy as np
 
 from specfind.core.errors import InputError
 from specfind.core.spectra import Spectra
-from specfind.surveys.desi.reader import FIBERMAP_COLUMNS, Camera, desi_spectra
-
-
-def from_desispec(spectra: Any) -> Spectra:
-    names = spectra.fibermap.dtype.names
-    fibermap = {
-        name: np.asarray(spectra.fibermap[name]) for name in FIBERMAP_COLUMNS if name in names
-    }
-    masks = spectra.mask or {}
-    cameras = {
-        band.upper(): Camera(
-            spectra.wave[band], spectra.flux[band], spectra.ivar[band], masks.get(band)
-        )
-        for band in spectra.bands
-    }
-    return desi_spectra(fibermap, cameras)[:]
 
 
 def from_specutils(spectrum: Any) -> Spectra:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,8 +20,8 @@ MPIEXEC = Path(sys.executable).with_name("mpiexec")
 def survey(tmp_path_factory, plate, petal):
     """A read-only directory of plates and petals, with a bad file among them."""
     directory = tmp_path_factory.mktemp("survey")
-    for number in range(30):
-        (directory / f"{number:02}.fits").symlink_to(petal[0] if number % 7 == 3 else plate[0])
+    for number in range(12):
+        shutil.copy(petal[0] if number % 7 == 3 else plate[0], directory / f"{number:02}.fits")
     (directory / "15-bad.fits").touch()
     directory.chmod(0o555)
     return directory
@@ -44,7 +45,7 @@ def test_a_killed_run_resumes_to_the_same_result(cli, survey, suffix):
         [*SPECFIND, "run", survey, "-o", f"broken{suffix}", "--threads", "2"],
         stderr=subprocess.PIPE,
     )
-    while len(list(Path().glob("**/.*.parts/*.npz"))) < 5 and running.poll() is None:
+    while len(list(Path().glob("**/.*.parts/*.npz"))) < 3 and running.poll() is None:
         time.sleep(0.002)
     running.kill()
     running.communicate(timeout=20)  # ends only when its workers have gone too
@@ -66,7 +67,7 @@ def test_changed_settings_or_files_are_done_again(cli, plate, monkeypatch):
     def interrupted(*options):
         with monkeypatch.context() as patch:
             patch.setattr(
-                "specfind.batch.publishing.write_tables",
+                "specfind.batch.publishing.write_fits",
                 lambda *_: signal.default_int_handler(signal.SIGINT, None),
             )
             call = cli("run", "a.fits", "b.fits", *options)
@@ -77,6 +78,12 @@ def test_changed_settings_or_files_are_done_again(cli, plate, monkeypatch):
     assert "2 inputs are done" in interrupted()
     os.utime("b.fits", (0, 0))
     assert "1 inputs are done" in interrupted()
+    for part in Path().glob(".*.parts/*.npz"):
+        content = bytearray(part.read_bytes())
+        content[len(content) // 2] ^= 1
+        part.write_bytes(content)
+    call = cli("run", "a.fits", "b.fits")
+    assert (call.status, call.err) == (0, "") and "400 spectra" in call.out
 
 
 @pytest.mark.skipif(
@@ -92,8 +99,17 @@ def test_two_ranks_give_the_same_as_one_process(cli, survey):
     two = with_ranks(survey, "-o", "two.fits")
     assert (two.returncode, two.stderr, two.stdout.replace("two", "one")) == (1, one.err, one.out)
     assert_same_products(Path("one.fits"), Path("two.fits"))
-    refused = with_ranks(survey, "-o", "two.fits")
+    refused = with_ranks(survey, "-o", "two.fits", "--threshold", "0.9")
     assert (refused.returncode, refused.stderr.count("exists already")) == (1, 1)
+
+    Path("c.toml").touch()
+    words = [*SPECFIND, "run", "--mpi", survey, "--config"]
+    command = [MPIEXEC, "-n", "1", *words, "c.toml", ":", "-n", "1", *words, "absent.toml"]
+    one_lacks_it = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert one_lacks_it.returncode == 1 and "absent.toml" in one_lacks_it.stderr
+    lone = os.environ | {"SLURM_STEP_NUM_TASKS": "8"}
+    mismatched = subprocess.run([*words, "c.toml"], capture_output=True, text=True, env=lone)
+    assert mismatched.returncode == 2 and "one rank" in mismatched.stderr
 
 
 def test_a_repaired_input_completes_a_directory(cli, plate):

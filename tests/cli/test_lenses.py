@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import fitsio
@@ -60,7 +61,7 @@ def test_scores_counted_by_hand():
 
 
 def test_a_lens_is_listed_once_and_never_lost_silently(cli, plate):
-    cli("run", plate[0], plate[0], "-o", "twice.fits")
+    cli("run", plate[0], shutil.copy(plate[0], "."), "-o", "twice.fits")
     cli("lenses", "twice.fits", "-o", "l.fits")
     assert (
         2 * len(fitsio.read("l.fits")) == fitsio.read("twice.fits", "GASNET")["IS_CANDIDATE"].sum()

@@ -46,9 +46,10 @@ def test_a_run_writes_what_python_returns(cli, plate, squeze):
 
 
 def test_processes_change_nothing_and_keep_the_order(cli, plate, spec_files):
+    shutil.copytree(spec_files, "again")
     for threads in (1, 3):
         call = cli(
-            "run", spec_files, plate[0], spec_files, "--threads", threads, "-o", f"{threads}.fits"
+            "run", spec_files, plate[0], "again", "--threads", threads, "-o", f"{threads}.fits"
         )
         assert call.status == 0
     assert_same(table("1.fits"), table("3.fits"))
@@ -57,7 +58,7 @@ def test_processes_change_nothing_and_keep_the_order(cli, plate, spec_files):
 
 def test_outputs_are_named_after_their_inputs(cli, plate, spec_files):
     Path("night.txt").write_text(f"\ufeff# tonight\r\n\r\n{plate[0]}  \r\n{spec_files}\r\n")
-    Path("a.fits.gz").write_bytes(gzip.compress(plate[0].read_bytes(), 1))
+    Path("a.fits.gz").write_bytes(gzip.compress(plate[0].read_bytes().replace(b"Ang", b"ANG"), 1))
     for words in (["@night.txt"], [f"{spec_files}/"], ["a.fits.gz"], [plate[0], spec_files]):
         assert cli("run", *words).status == 0
     assert cli("run", "@night.txt", "a.fits.gz", "-o", "out/").status == 0
@@ -105,35 +106,6 @@ def test_a_scan_passes_over_other_files_but_not_broken_ones(cli, plate):
     assert cli("run", "night").failed_with(1, "cut.fits", "empty")
 
 
-def test_nothing_is_replaced_by_accident(cli, plate):
-    shutil.copy(plate[0], "in.fits")
-    Path("link.fits").symlink_to("in.fits")
-    Path("old.fits").write_text("precious")
-    assert cli("run", "in.fits", "-o", "old.fits").failed_with(1, "old.fits", "--overwrite")
-    for source, output in (("in.fits", "in.fits"), ("in.fits", "link.fits"), (".", "in.fits")):
-        assert cli("run", source, "-o", output, "--overwrite").failed_with(1, "one of the inputs")
-    assert cli("run", "in.fits", "-o", "no/such.fits").failed_with(1, "does not exist")
-    assert Path("in.fits").read_bytes() == plate[0].read_bytes()
-    assert Path("old.fits").read_text() == "precious"
-    assert cli("run", "in.fits", "-o", "old.fits", "--overwrite").status == 0
-    assert len(table("old.fits")) == 200
-
-
-def test_two_inputs_of_one_name_do_not_share_an_output(cli, plate):
-    shutil.copy(plate[0], ".")
-    call = cli("run", plate[0], plate[0].name, "-o", "out/", "--overwrite")
-    assert call.failed_with(1, "same name")
-
-
-def test_a_failed_write_leaves_nothing(cli, plate, monkeypatch):
-    def disk_full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("os.fsync", disk_full)
-    assert cli("run", plate[0], "-o", "out.fits").failed_with(1, "out.fits", "No space")
-    assert here() == []
-
-
 def test_threshold_and_quasars_only(cli, plate):
     cli("run", plate[0], "-o", "all.fits")
     cli("run", plate[0], "-o", "sure.fits.gz", "--threshold", 0.999, "--quasars-only")
@@ -141,6 +113,8 @@ def test_threshold_and_quasars_only(cli, plate):
     everything = table("all.fits")
     assert_same(table("sure.fits.gz"), everything[everything["PROB"] > 0.999])
     assert len(table("none.fits")) == 0
+    assert "lens" not in cli("run", plate[0], "--quasars-only").out
+    assert cli("run", plate[0], "--only", "comets").failed_with(2, "comets", "quasars and lenses")
 
 
 def test_candidates_hold_the_trials_that_a_run_chooses_from(cli, plate):

@@ -10,7 +10,7 @@ from helpers import assert_same
 
 import specfind
 from specfind.core.constants import SDSS_STEP, Kind
-from specfind.gasnet.training.checkpoint import Checkpoint
+from specfind.io.checkpoint import Checkpoint
 from specfind.io.truth import Truth
 from specfind.simulate.lenses import LensBuilder
 from specfind.simulate.library import Library

@@ -52,23 +52,24 @@ def test_a_catalogue_can_be_empty(cli, result, found, grade_file):
 
 @pytest.mark.parametrize("output", ["truth.fits", "truth.csv"])
 def test_graded_quasars_are_a_truth_table(cli, result, found, grade_file, output):
-    rows = found["quasar"][:7]
+    rows = found["quasar"][:8]
     opinions = [
         ("A", {"comment": '# one, "two"\nthree'}),
         ("B", {"class": "BAL_QSO"}),
         ("A", {"z": 6.5}),
         ("D", {"class": "GALAXY", "z": 0.3}),
-        ("C", {}),
+        ("C", {"class": "STAR"}),
+        ("D", {}),
         ("A", {}),
         ("A", {"z": 6.5}),
     ]
     ana = grade_file("Ana", "quasar", *((row, *it) for row, it in zip(rows, opinions, strict=True)))
-    bo = grade_file("Bo", "quasar", (rows[5], "D"), (rows[6], "A"))
-    assert "as STAR: 1" in cli("grades", result, "--grades", ana, bo, "-o", output).err
+    bo = grade_file("Bo", "quasar", (rows[6], "D"), (rows[7], "A"))
+    assert "without a class: 3" in cli("grades", result, "--grades", ana, bo, "-o", output).err
     labels = Truth.read([Path(output)]).match(rows).labels
-    kinds = [Kind.QUASAR, Kind.BAL_QUASAR, Kind.QUASAR, Kind.GALAXY, Kind.STAR, *[Kind.UNKNOWN] * 2]
+    kinds = [Kind.QUASAR, Kind.BAL_QUASAR, Kind.QUASAR, Kind.GALAXY, Kind.STAR, *[Kind.UNKNOWN] * 3]
     assert labels["KIND"].tolist() == kinds
-    np.testing.assert_array_equal(labels["Z"], [*rows["Z"][:2], 6.5, 0.3, 0, np.nan, np.nan])
+    np.testing.assert_array_equal(labels["Z"], [*rows["Z"][:2], 6.5, 0.3, 0, *[np.nan] * 3])
     scores = json.loads(cli("evaluate", result, "--truth", output, "--json").out)["squeze"]
     assert (scores["purity"]["count"], scores["purity"]["of"]) == (2, 5)
 
@@ -76,7 +77,7 @@ def test_graded_quasars_are_a_truth_table(cli, result, found, grade_file, output
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "upgrade specfind"),
+        ('"version": 1', '"version": 3', "upgrade specfind"),
         ("specfind-grades", "other", "not a grade file"),
         ("}]}", "", "line 1"),
         ('"A"', '"E"', "entry 1: grade is 'E'"),
@@ -103,3 +104,13 @@ def test_wrong_calls(cli, result, found, grade_file):
     assert cli(*call, "--only", "quasars").failed_with(1, "no graded quasars")
     assert cli(*call, "-o", lens, "--overwrite").failed_with(1, "one of the inputs")
     assert cli(*call, quasar, "--only", "lenses").status == 0
+
+
+def test_grades_of_another_result_are_refused(cli, result, found, grade_file):
+    lens = found["lens"][0]
+    for shift, status in ((0, 0), (0.01, 1)):
+        shown = {"z": round(float(lens["Z_SOURCE"]), 6) + shift, "probability": 1}
+        path = grade_file("Ana", "lens", (lens, "A", {"shown": shown}))
+        call = cli("grades", result, "--grades", path, "-o", f"{status}.csv")
+        assert call.status == status
+    assert call.failed_with(1, path, "the results that made the page")

@@ -11,10 +11,13 @@ from specfind.core.constants import SPEED_OF_LIGHT
 from specfind.core.tables import columns_of, make_table
 from specfind.grading.html import candidate_entry, page_html
 from specfind.grading.page_spectra import MAX_PIXELS, packed_spectrum
+from specfind.io.outputs import OutputFile
 from specfind.io.products import read_product, write_product
-from specfind.report.sought import QUASAR
+from specfind.report.stage_views import QuasarView
 from specfind.report.trace import Trace
+from specfind.squeze.columns import QUASAR
 
+QUASARS = QuasarView("SQUEZE", QUASAR)
 MARKUP = "</script><img src=x onerror=alert(1)><!--$x"
 FORMULA = '=HYPERLINK("x") <b>é</b>'
 
@@ -100,7 +103,9 @@ def test_import_restores_grades_and_refuses_a_bad_file(cli, visit, result, found
     path = grade_file("Bo", "quasar", (quasars[0], "B", opinion), (found["lens"][0], "A"))
     tab.set_input_files("#import-file", path)
     tab.wait_for_selector("text=Imported 1; left out 1")
-    assert export(tab, "again.json")["grades"] == json.loads(path.read_text())["grades"][:1]
+    (exported,) = export(tab, "again.json")["grades"]
+    assert exported.pop("shown")["z"] == pytest.approx(quasars["Z"][0], abs=1e-6)
+    assert exported == json.loads(path.read_text())["grades"][0]
 
     bad = grade_file("Cy", "quasar", (quasars[1], "A"), (quasars[2], "E"))
     tab.set_input_files("#import-file", bad)
@@ -165,8 +170,8 @@ def test_names_and_comments_stay_exact_text(cli, visit, result, found, mocks, na
     own = {key: values for key, values in columns.items() if key not in ("PLATE", "MJD", "FIBERID")}
     table = make_table(TARGID=np.array([name]), **own)
     product.tables = {"SQUEZE": table}
-    write_product(Path("named.fits"), product, overwrite=False)
-    entry = candidate_entry(QUASAR, table[0], packed_spectrum(mocks[0][0]))
+    write_product(OutputFile(Path("named.fits"), "run"), product)
+    entry = candidate_entry(QUASARS, table[0], packed_spectrum(mocks[0][0]))
     Path("page.html").write_text(page_html(MARKUP, [entry]))
 
     tab = visit("page.html")
@@ -186,7 +191,7 @@ def test_500_long_spectra_make_a_small_quick_page(visit, found, tmp_path):
     rng, pixels = np.random.default_rng(0), 2 * MAX_PIXELS
     noise = rng.lognormal(0, 0.3, pixels)
     spectrum = specfind.Spectra(np.linspace(3660, 9590, pixels), rng.normal(5, noise), noise**-2)
-    entry = candidate_entry(QUASAR, found["quasar"][0], packed_spectrum(spectrum))
+    entry = candidate_entry(QUASARS, found["quasar"][0], packed_spectrum(spectrum))
     path = tmp_path / "page.html"
     path.write_text(page_html("long", [{**entry, "id": {"ROW": str(row)}} for row in range(500)]))
     assert path.stat().st_size < 15e6

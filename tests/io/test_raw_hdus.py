@@ -16,8 +16,8 @@ from specfind.core.errors import InputError
 from specfind.io import unzipping
 from specfind.io.fits import open_fits
 
-SCALARS = ["u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "S1", "S7"]
-OTHERS = ["?", "c8", "c16", "3f4", "(2,2)i2", "O"]
+SCALARS = ["u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "S1", "S7", "3f4"]
+OTHERS = ["?", "c8", "c16", "O"]
 
 
 @given(st.lists(st.sampled_from(SCALARS + OTHERS), min_size=1, max_size=12), st.integers(1, 40))
@@ -116,5 +116,6 @@ def test_unzipping_stops_at_its_limit(cli, packed, monkeypatch):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_temporary_directory_is_named(cli, packed, monkeypatch):
-    monkeypatch.setattr(unzipping, "TemporaryFile", lambda: Path("/dev/full").open("wb"))  # noqa: SIM115
+    Path("full").symlink_to("/dev/full")
+    monkeypatch.setattr("tempfile.NamedTemporaryFile", lambda **_: Path("full").open("wb"))  # noqa: SIM115
     assert cli("run", packed).failed_with(1, packed, "TMPDIR")

@@ -88,7 +88,7 @@ def test_unmatched_and_duplicate_rows_are_counted(tmp_path):
     ("text", "cause"),
     [
         ("", "no table with identifiers"),
-        ("CLASS,Z\nQSO,2\n", "no table with identifiers"),
+        ("CLASS,Z\nQSO,2\n", "lacks the spectra's identifiers"),
         ("TARGETID,CLASS,Z\n1,QSO,2\n", "lacks the spectra's identifiers"),
         (CLEAN.replace("7102", "7103"), "matches none"),
         (CLEAN.partition("\n")[0], "matches none"),

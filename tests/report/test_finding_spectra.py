@@ -3,13 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import write_spec
+from helpers import write_plate, write_spec
 
 import specfind
 from specfind.io import origins
-from specfind.pipeline.mock_files import write_plate
 from specfind.pipeline.viewed_results import Results
-from specfind.report.sought import QUASAR
 
 
 @pytest.fixture
@@ -34,7 +32,7 @@ def test_few_of_many_files_are_read(cli, mocks, opened, options, most_files):
         Path("spec.fits").rename(f"é 100%/{row:03}.fits")
     cli("run", "é 100%", "--stages", "squeze", "--threads", "1", "-o", "r.fits", *options)
     results = Results("r.fits")
-    fibers = results.table(QUASAR)["FIBERID"]
+    fibers = results.table("quasars")["FIBERID"]
     ((_, one),) = results.spectra([len(fibers) // 3])
     assert one.ids["FIBERID"] == fibers[len(fibers) // 3] and len(opened) <= most_files
     every = dict(results.spectra(range(len(fibers))))
@@ -61,7 +59,7 @@ def test_namesakes_among_quasars_only(cli, mocks):
         write_plate(Path(f"{number}.fits"), spectra)
     cli("run", "0.fits", "1.fits", "2.fits", "--quasars-only", "--threads", "1", "-o", "r.fits")
     results = Results("r.fits")
-    fibers = results.table(QUASAR)["FIBERID"]
+    fibers = results.table("quasars")["FIBERID"]
     assert len(fibers) == 3 * len(set(fibers)) > 3
     for row, spectrum in results.spectra(range(len(fibers))):
         scale = 2 ** (3 * row // len(fibers))
@@ -72,7 +70,7 @@ def test_moved_and_changed_inputs(cli, plate, mocks):
     shutil.copy(plate[0], "plate.fits")
     cli("run", "plate.fits", "--stages", "squeze", "-o", "r.fits")
     call = ("inspect", "r.fits", "-o", "page.html", "--limit", "3")
-    assert cli(*call, "-o", "plate.fits", "--overwrite").failed_with(1, "one of the inputs")
+    assert cli(*call, "-o", "plate.fits", "--overwrite").failed_with(1, "not an output of")
     Path("new").mkdir()
     Path("plate.fits").rename("new/plate.fits")
     assert cli(*call).failed_with(1, "plate.fits", "--spectra")

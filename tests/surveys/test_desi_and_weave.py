@@ -6,38 +6,33 @@ import fitsio
 import numpy as np
 import pytest
 from astropy import units
-from astropy.io import fits
 from astropy.nddata import StdDevUncertainty
-from helpers import assert_same
+from helpers import assert_same, edited, write_hdus, write_weave
 
 import specfind
 from specfind import Flag, SpecfindError, Spectra
+from specfind.core.air import air_to_vacuum
 from specfind.core.constants import Kind
 from specfind.core.statistics import velocity_offset
-from specfind.io.arms import Join
+from specfind.io.arms import Join, weighted_means
+from specfind.simulate.exposures import regridded
 from specfind.simulate.plate import mock_plate
-from specfind.surveys.desi import mock as surveys
-from specfind.surveys.weave.reader import air_to_vacuum
-
-
-def edited(source, target, change):
-    with fits.open(source) as hdus:
-        change(hdus)
-        hdus.writeto(target)
-    return target
+from specfind.surveys.desi import mock as desi
+from specfind.surveys.desi.coadding import coadded
+from specfind.surveys.weave import mock as weave
 
 
 def rewritten(spectra, survey, directory):
     """Through the survey's own format, with a 10% step at each join."""
-    grids = surveys.DESI_ARMS if survey == "desi" else surveys.WEAVE_ARMS
-    arms = {name: surveys.regridded(spectra, wave) for name, wave in grids.items()}
+    grids = desi.DESI_ARMS if survey == "desi" else weave.WEAVE_ARMS
+    arms = {name: regridded(spectra, wave) for name, wave in grids.items()}
     for step, arm in zip((1, 1.1, 1), arms.values(), strict=False):
         arm.flux[:], arm.ivar[:] = arm.flux * step, arm.ivar / step**2
     paths, targets = [directory / "a.fits", directory / "b.fits"], np.zeros(len(spectra), bool)
     if survey == "desi":
-        surveys.write_desi(paths[0], surveys.desi_fibermap(spectra, targets), arms, True, True)
+        write_hdus(paths[0], desi.spectra_hdus(desi.desi_fibermap(spectra, targets), arms, True))
         return specfind.read(paths[0])
-    surveys.write_weave(paths, surveys.weave_fibres(spectra, targets), arms, {"OBID": 1}, True)
+    write_weave(paths, weave.weave_fibres(spectra, targets), arms, {"OBID": 1})
     return specfind.read(*paths)
 
 
@@ -73,8 +68,9 @@ def test_desi_with_an_arm_missing(petal, squeze, tmp_path, band):
         for name in [hdu.name for hdu in hdus if hdu.name.startswith(f"{band}_")]:
             del hdus[name]
 
-    found = squeze.run(specfind.read(edited(petal[0], tmp_path / "c.fits.gz", drop)))["IS_QSO"]
-    assert (found == squeze.run(specfind.read(petal[0]))["IS_QSO"]).mean() >= 0.85
+    found = squeze.run(specfind.read(edited(petal[0], tmp_path / "c.fits.gz", drop)))
+    assert (found["FLAGS"] & Flag.MISSING_ARM).all()
+    assert (found["IS_QSO"] == squeze.run(specfind.read(petal[0]))["IS_QSO"]).mean() >= 0.85
 
 
 def test_a_scan_takes_the_coadd_and_not_its_exposures(petal):
@@ -116,7 +112,7 @@ def test_weave_is_calibrated_in_vacuum_and_masked(tmp_path):
     )
     original = mock_plate(3, noisy=False)[0]
     spectra = rewritten(original, "weave", tmp_path)
-    expected, blue = surveys.regridded(original, spectra.wave), slice(1000, 7000)
+    expected, blue = regridded(original, spectra.wave), slice(1000, 7000)
     np.testing.assert_allclose(spectra.flux[:, blue], expected.flux[:, blue], rtol=1e-4, atol=1e-6)
     live = spectra.ivar[:, blue] > 0
     np.testing.assert_allclose(spectra.ivar[:, blue][live], expected.ivar[:, blue][live], rtol=1e-4)
@@ -199,3 +195,35 @@ def test_from_specutils(mocks, squeze):
     )
     result, expected = squeze.run(Spectra.from_specutils(theirs)), squeze.run(spectra)
     np.testing.assert_allclose(result["Z"], expected["Z"], atol=1e-5)
+
+
+def test_a_missing_arm_is_flagged(petal, block, tmp_path):
+    def kill(hdus):
+        hdus["R_IVAR"].data[3] = 0
+
+    def flagged(*paths):
+        return np.flatnonzero(specfind.read(*paths).flags & Flag.MISSING_ARM).tolist()
+
+    assert flagged(petal[0]) == flagged(*block[:2]) == []
+    assert flagged(edited(petal[0], tmp_path / "c.fits", kill)) == [3]
+    assert flagged(block[0]) == flagged(block[1]) == list(range(40))
+
+
+@pytest.mark.parametrize("exposures", [2, 3, 6])
+def test_a_cosmic_ray_in_one_exposure_is_left_out(exposures):
+    rng, owners = np.random.default_rng(exposures), np.repeat([0, 1], exposures)
+    ivar = rng.uniform(0.5, 2, (len(owners), 500)).astype("f4")
+    flux = (3 + rng.normal(size=ivar.shape).clip(-2, 2) / np.sqrt(ivar)).astype("f4")
+    flux[:, 400:] += 1000 * rng.uniform(
+        0.97, 1.03, (len(owners), 1)
+    )  # bright, and calibrated apart
+    hit = np.zeros(flux.shape, bool)
+    hit[0, 10] = hit[-1, 20] = hit[1, 30] = True
+    expected = weighted_means(flux, ivar * ~hit, owners)
+    for ours, plain in zip(coadded(flux + 40 * hit, ivar, owners), expected, strict=True):
+        np.testing.assert_allclose(ours, plain, rtol=1e-5)
+
+
+def test_names_that_cfitsio_would_obey(petal, tmp_path):
+    for name in ("a[1].fits", "$HOME (2)+1"):
+        assert len(specfind.read(shutil.copy(petal[0], tmp_path / name))) == 40

@@ -16,7 +16,7 @@ from specfind.gasnet.scoring import brief_scores
 from specfind.gasnet.selection import THRESHOLD, LensFinder
 from specfind.gasnet.templates import Templates
 from specfind.gasnet.training import examples, networks
-from specfind.gasnet.training.checkpoint import Checkpoint
+from specfind.io.checkpoint import Checkpoint
 from specfind.simulate.lenses import LensBuilder, Stack
 from specfind.simulate.library import Library, mock_library
 

@@ -1,4 +1,4 @@
-// One person's grades: kept in the browser, and exchanged as the files that io/grade_files.py reads.
+// One person's grades: kept in the browser, and exchanged as the files that grade_files.py reads.
 "use strict";
 
 const NO_OPINION = { grade: null, z: null, class: null, comment: "" };
@@ -51,7 +51,7 @@ class GradeBook {
 
   exported() {
     const grades = this.candidates
-      .map(({ kind, id }, index) => ({ kind, id, ...this.opinions[index] }))
+      .map(({ kind, id, z, probability }, index) => ({ kind, id, shown: { z, probability }, ...this.opinions[index] }))
       .filter((entry) => !sameOpinion(entry, NO_OPINION));
     const { format, version } = this.rules;
     return JSON.stringify({ format, version, grader: this.grader, grades }, null, 1) + "\n";
@@ -66,7 +66,9 @@ class GradeBook {
     const entries = file.grades.map((entry, number) => {
       const opinion = Object.fromEntries(Object.entries(NO_OPINION).map(([field, blank]) => [field, entry?.[field] ?? blank]));
       if (!entry?.id || !this.allows(opinion)) throw Error(`entry ${number + 1} is not a valid grade`);
-      return { index: places.get(candidateKey(entry)), opinion };
+      const index = places.get(candidateKey(entry));
+      const ofOtherResult = entry.shown && entry.shown.z !== this.candidates[index]?.z;
+      return { index: ofOtherResult ? undefined : index, opinion };
     });
     const ours = entries.filter(({ index }) => index !== undefined);
     const replaced = ours.filter(({ index, opinion }) =>

@@ -21,6 +21,7 @@ class CandidateList {
       { title: "S/N", digits: 1, value: (index) => candidates[index].columns.SNR ?? 0 },
       { title: "Grade", value: (index) => book.opinions[index].grade ?? "" },
     ];
+    for (const kind of new Set(candidates.map((it) => it.kind))) byId("kind-filter").add(new Option(kind));
     this.order = candidates.map((_, index) => index);
     this.body = document.querySelector("tbody");
     for (const column of this.columns) {

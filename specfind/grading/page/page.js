@@ -4,8 +4,8 @@
 const SMOOTHINGS = [0, 40, 70, 100, 150, 200, 300, 450, 700, 1000, 1500]; // km/s
 // Velocities are in km/s. Of the lines for close-ups, the first that are in range are shown.
 const VIEWS = {
-  lens: { smoothing: 2, step: 30, reach: 2500, closeUps: ["[O II]", "H\u03b2", "[O III]", "H\u03b1", "H\u03b3"] },
-  quasar: {
+  narrow: { smoothing: 2, step: 30, reach: 2500, closeUps: ["[O II]", "H\u03b2", "[O III]", "H\u03b1", "H\u03b3"] },
+  broad: {
     smoothing: 6, step: 150, reach: 14000,
     closeUps: ["Ly\u03b1", "C IV", "C III]", "Mg II", "H\u03b2", "H\u03b1", "Si IV", "[O II]", "Ly\u03b2"],
   },
@@ -28,7 +28,7 @@ class GradingPage {
     this.chart = new SpectrumChart(byId("chart"), (wave) => this.placeLine(wave));
     const frames = Array.from({ length: CLOSE_UPS }, () => addElement(addElement(byId("close-ups"), "div"), "div"));
     this.closeUps = frames.map((frame) => new SpectrumChart(frame));
-    this.smoothings = { lens: VIEWS.lens.smoothing, quasar: VIEWS.quasar.smoothing };
+    this.smoothings = new Map(Object.values(VIEWS).map((view) => [view, view.smoothing]));
     this.connectControls();
     this.connectFiles();
     this.show(this.book.stored("current") ?? 0);
@@ -38,12 +38,12 @@ class GradingPage {
   get candidate() { return this.content.candidates[this.index]; }
   get opinion() { return this.book.opinions[this.index]; }
   get z() { return this.opinion.z ?? this.candidate.z; }
-  get view() { return VIEWS[this.candidate.kind]; }
+  get view() { return VIEWS[this.candidate.lines === "quasar" ? "broad" : "narrow"]; }
 
   // The sets of lines to mark, each with its redshift. The first is the one that can be shifted.
   get lineSets() {
-    if (this.candidate.kind === "lens") return [["source", this.z], ["galaxy", this.candidate.columns.Z_LENS], ["sky", 0]];
-    return [[this.opinion.class === "GALAXY" ? "galaxy" : "quasar", this.z], ["sky", 0]];
+    if (this.candidate.lines === "source") return [["source", this.z], ["galaxy", this.candidate.columns.Z_LENS], ["sky", 0]];
+    return [[this.opinion.class === "GALAXY" ? "galaxy" : this.candidate.lines, this.z], ["sky", 0]];
   }
 
   get markers() {
@@ -68,22 +68,22 @@ class GradingPage {
   }
 
   showFacts() {
-    const { name, kind, probability, columns, flags, rivals, unit, spectrum, z } = this.candidate;
+    const { name, kind, probability, columns, flags, rivals, spectrum, z } = this.candidate;
     byId("name").textContent = name;
     byId("facts").textContent = [
-      `${kind} candidate`, `P ${probability.toFixed(3)}`,
+      `${kind} candidate`, `P ${probability?.toFixed(3)}`,
       ...Object.entries(FACTS).filter(([column]) => Number.isFinite(columns[column]))
         .map(([column, [label, digits]]) => `${label} ${columns[column].toFixed(digits)}`),
       ...flags, ...(spectrum.binning > 1 ? [`binned by ${spectrum.binning}`] : []),
     ].join("  \u00b7  ");
-    byId("flux-label").textContent = `Flux (${unit})`;
+    byId("flux-label").textContent = `Flux (${spectrum.unit})`;
     byId("z-label").textContent = kind === "lens" ? "Source z" : "z";
-    byId("classes").hidden = kind === "lens";
+    byId("classes").hidden = kind !== "quasar";
     byId("reported").replaceChildren();
     [[z, probability], ...rivals].forEach(([value, chance], rank) => {
       const button = addElement(byId("reported"), "button", ` ${value.toFixed(rank ? 3 : 4)}`);
       button.prepend(addElement(button, "kbd", rank || "R"));
-      button.title = `${rank ? "Rival" : "Reported"} redshift, P = ${chance.toFixed(3)}`;
+      button.title = `${rank ? "Rival" : "Reported"} redshift, P = ${chance?.toFixed(3)}`;
       button.onclick = () => this.setRedshift(rank ? value : null);
       byId("reported").append(" ");
     });
@@ -123,7 +123,7 @@ class GradingPage {
   }
 
   drawSpectrum(span) {
-    const level = this.smoothings[this.candidate.kind];
+    const level = this.smoothings.get(this.view);
     byId("smoothing").value = level;
     byId("smoothing-value").textContent = level ? `${SMOOTHINGS[level]} km/s` : "none";
     if (!this.spectrum) return;
@@ -141,7 +141,7 @@ class GradingPage {
   drawCloseUps() {
     const { markers, spectrum } = this;
     const [[shifted]] = this.lineSets;
-    const { closeUps, reach } = shifted === "galaxy" ? VIEWS.lens : this.view;
+    const { closeUps, reach } = shifted === "galaxy" ? VIEWS.narrow : this.view;
     const inRange = markers.filter(({ name, wave }) => name === shifted && wave > spectrum.wave[0] && wave < spectrum.wave.at(-1));
     const centres = closeUps.flatMap((label) => inRange.filter((marker) => marker.label === label))
       .slice(0, CLOSE_UPS).map(({ wave }) => wave).sort((a, b) => a - b);
@@ -183,7 +183,7 @@ class GradingPage {
   }
 
   setSmoothing(level) {
-    this.smoothings[this.candidate.kind] = Math.min(Math.max(level, 0), SMOOTHINGS.length - 1);
+    this.smoothings.set(this.view, Math.min(Math.max(level, 0), SMOOTHINGS.length - 1));
     this.drawSpectrum(undefined);
   }
 
@@ -196,7 +196,7 @@ class GradingPage {
     if (rival) return () => this.setRedshift(rival[0]);
     const move = (step) => () => this.show(this.list.neighbour(step));
     const shift = (sign) => () => this.shiftRedshift(sign * (shiftKey ? FAST_STEPS : 1));
-    const smooth = (step) => () => this.setSmoothing(this.smoothings[this.candidate.kind] + step);
+    const smooth = (step) => () => this.setSmoothing(this.smoothings.get(this.view) + step);
     return {
       n: move(1), arrowdown: move(1), p: move(-1), arrowup: move(-1),
       arrowright: shift(1), arrowleft: shift(-1),

@@ -1,25 +1,33 @@
 """The reader for DESI's coadd and spectra files."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from specfind.core.columns import Column
 from specfind.core.errors import InputError
 from specfind.core.flags import Flag
-from specfind.core.spectra import SURVEY_FLUX_UNIT, Instrument
+from specfind.core.readers import CatalogueLayout
+from specfind.core.spectra import SURVEY_FLUX_UNIT, Instrument, Spectra
 from specfind.core.tables import make_table, names_of, ranges
-from specfind.io.arms import Join, weighted_means
+from specfind.io.arms import Join
 from specfind.io.fits import FitsFile
 from specfind.io.stored import READ_PIXELS, Image, Pixels, StoredSpectra, blocks
+from specfind.surveys.desi.coadding import coadded
 
 INSTRUMENT = Instrument(SURVEY_FLUX_UNIT, arm_joins=((5760.0, 5800.0), (7520.0, 7620.0)))
-# Bits of a fibre's status.
-FATAL = sum(1 << bit for bit in (2, 8, 9, 11, 16, 17, 18, 19, 21))
+# Bits of a fibre's status, as desispec's maskbits names them.
+FATAL_BITS = {
+    **{"BROKENFIBER": 2, "MISSINGPOSITION": 8, "BADPOSITION": 9, "BRIGHTNEIGHBOR": 11},
+    **{"BADFIBER": 16, "BADTRACE": 17, "BADFLAT": 18, "BADARC": 19, "MANYREJECTED": 21},
+}
+FATAL = sum(1 << bit for bit in FATAL_BITS.values())
 BAD_AMPLIFIER = {"B": 1 << 22, "R": 1 << 23, "Z": 1 << 24}
 HARMLESS = 1 << 3 | 1 << 20  # RESTRICTED, VARIABLE
 FIBERMAP_COLUMNS = (
     *("TARGETID", "TARGET_RA", "TARGET_DEC", "OBJTYPE", "FIBERSTATUS", "COADD_FIBERSTATUS"),
+    "FIBER",
 )
 
 
@@ -35,6 +43,31 @@ class DesiReader:
 
     holds_one_object = False
     instrument = INSTRUMENT
+    mock_fibres = 500
+    columns = (
+        Column("TARGETID", "i8", "DESI target"),
+        Column("FIBER", "i4", "Fibre number in the tile"),
+        Column("Z_RR", "f8", "Redrock's redshift, copied"),
+        Column("SPECTYPE_RR", "U6", "Redrock's class, copied"),
+    )
+    catalogue_keys = (("TARGETID",),)
+    catalogues = (
+        CatalogueLayout("VI_SPECTYPE", ("VI_Z",), quality=("VI_QUALITY",), secure=2.5, rank=0),
+        CatalogueLayout("SPECTYPE_BEST", ("Z_BEST",), ("ZWARN_BEST",), quality=("Z_CONF",)),
+    )
+
+    @staticmethod
+    def mock(name: str, simulate: Any, rng: np.random.Generator) -> tuple[dict, np.ndarray]:
+        from specfind.surveys.desi.mock import mock_files
+
+        return mock_files(name, simulate, rng)
+
+    @staticmethod
+    def passes_over(names: Collection[str]) -> list[str]:
+        """Files of exposures that lie beside their coadd."""
+        exposures = [name for name in names if name.startswith("spectra-")]
+        coadds = {it: f"coadd{it.removeprefix('spectra').removesuffix('.gz')}" for it in exposures}
+        return [it for it, coadd in coadds.items() if coadd in names or f"{coadd}.gz" in names]
 
     @staticmethod
     def target_ids(ids: np.ndarray) -> np.ndarray | None:
@@ -72,7 +105,7 @@ class DesiReader:
 def desi_spectra(
     fibermap: Mapping[str, np.ndarray], cameras: Mapping[str, Camera]
 ) -> StoredSpectra:
-    """A row per target, in order of first appearance."""
+    """The spectra of a FIBERMAP and its cameras: a row per target, in order of first appearance."""
     targets = fibermap["TARGETID"].astype(np.int64)
     per_exposure = "COADD_FIBERSTATUS" not in fibermap
     status = fibermap.get("FIBERSTATUS" if per_exposure else "COADD_FIBERSTATUS", 0 * targets)
@@ -94,7 +127,8 @@ def desi_spectra(
     unknown = np.full(len(targets), np.nan)
     place = {axis: fibermap.get(f"TARGET_{axis}", unknown).astype(float) for axis in ("RA", "DEC")}
     pixels = _TargetPixels(cameras, status * per_exposure, groups)
-    ids = make_table(TARGETID=targets, **place)[firsts]
+    fibre = {"FIBER": fibermap["FIBER"].astype(np.int32)} if "FIBER" in fibermap else {}
+    ids = make_table(TARGETID=targets, **place, **fibre)[firsts]
     return StoredSpectra(
         pixels.join.wave, ids, lambda rows: Pixels(*pixels.of(rows), flags[rows]), INSTRUMENT
     )
@@ -124,7 +158,7 @@ class _TargetPixels:
 
     def _coadded(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         owners, places = ranges(self._starts[targets], self._sizes[targets])
-        return weighted_means(*self._exposures(self._by_target[places]), owners)
+        return coadded(*self._exposures(self._by_target[places]), owners)
 
     def _exposures(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fluxes, ivars = [], []
@@ -137,3 +171,19 @@ class _TargetPixels:
             ivars.append(ivar)
         flux, ivar = self.join(fluxes, ivars)
         return flux.astype(np.float32, copy=False), ivar.astype(np.float32, copy=False)
+
+
+def from_desispec(spectra: Any) -> Spectra:
+    """The spectra of a `desispec.spectra.Spectra`. That package is not imported."""
+    names = spectra.fibermap.dtype.names
+    fibermap = {
+        name: np.asarray(spectra.fibermap[name]) for name in FIBERMAP_COLUMNS if name in names
+    }
+    masks = spectra.mask or {}
+    cameras = {
+        band.upper(): Camera(
+            spectra.wave[band], spectra.flux[band], spectra.ivar[band], masks.get(band)
+        )
+        for band in spectra.bands
+    }
+    return desi_spectra(fibermap, cameras)[:]

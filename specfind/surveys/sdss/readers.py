@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from specfind.core.columns import Column
 from specfind.core.errors import InputError
 from specfind.core.flags import Flag
 from specfind.core.spectra import SURVEY_FLUX_UNIT, Instrument, Spectra
 from specfind.core.tables import ABSENT_ID, columns_of, names_of
 from specfind.io.fits import FitsFile
 from specfind.io.stored import Image, Pixels, StoredSpectra
+from specfind.surveys.sdss import catalogues
 
 # AND-mask bits. BRIGHTSKY and the whole-fibre bits must not mask: they would erase good quasars.
 NO_PLUG = 1 << 0
@@ -27,6 +29,19 @@ SPEC_CELLS = (
 
 class _SdssReader:
     instrument = Instrument(SURVEY_FLUX_UNIT, arm_joins=((5850.0, 6060.0),))
+    catalogue_keys, key_aliases, catalogues = (
+        catalogues.KEYS,
+        catalogues.ALIASES,
+        catalogues.LAYOUTS,
+    )
+    columns = (
+        Column("PLATE", "i4", "Plate number"),
+        Column("FIELD", "i4", "SDSS-V field; 0 for an all-epoch coadd"),
+        Column("MJD", "i4", "Modified Julian date of the observation", "d"),
+        Column("FIBERID", "i4", "Fibre number, from 1"),
+        Column("CATALOGID", "i8", "SDSS-V target"),
+        Column("TARGET_INDEX", "i4", "Row of the target in its field, from 1"),
+    )
 
     @staticmethod
     def target_ids(ids: np.ndarray) -> np.ndarray:
@@ -43,6 +58,14 @@ class PlateReader(_SdssReader):
     """SDSS spPlate and spField files."""
 
     holds_one_object = False
+    survey = "sdss"
+
+    @staticmethod
+    def mock(name: str, simulate: Any, rng: np.random.Generator) -> tuple[dict, np.ndarray]:
+        from specfind.surveys.sdss.mock import plate_hdus
+
+        spectra, truth = simulate()
+        return {name: plate_hdus(spectra)}, truth
 
     @staticmethod
     def slit_positions(ids: np.ndarray) -> np.ndarray | None:
@@ -54,7 +77,7 @@ class PlateReader(_SdssReader):
         return (
             len(file.shape) == 2
             and "COEFF0" in keywords
-            and not _is_spspec(file)
+            and not _holds_one_fibre(file)
             and ("PLATEID" in keywords or "FIELDID" in keywords or "RA" in file.columns(5))
             and not file.columns(1)
         )
@@ -72,7 +95,8 @@ class PlateReader(_SdssReader):
         fibers = plugmap.get("FIBERID", rows)
         plate = _integer(header.get("PLATEID"))
         cells: dict[str, Any] = {**plugmap, "MJD": header.get("MJD")}
-        cells["FIELD"] = header.get("FIELDID", plate)
+        field = _integer(header.get("FIELDID"))
+        cells["FIELD"] = field if field != ABSENT_ID else max(plate, 0)  # 0 for all epochs
         if "FIBERID" in plugmap or "CATALOGID" not in plugmap:
             cells.update(PLATE=plate, FIBERID=np.where(fibers > 0, fibers, rows))
         if "CATALOGID" in plugmap:  # a string in later releases
@@ -118,7 +142,10 @@ class SpSpecReader(_SdssReader):
     holds_one_object = True
 
     def recognises(self, file: FitsFile) -> bool:
-        return _is_spspec(file)
+        # Other surveys, LAMOST among them, copied this layout and put other things in its rows.
+        keywords = file.keywords
+        is_sdss = "PLATEID" in keywords and "SDSS" in str(keywords.get("TELESCOP", "SDSS")).upper()
+        return _holds_one_fibre(file) and is_sdss
 
     def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
         image, header = file.primary.image(), file.keywords
@@ -148,7 +175,7 @@ def _one_spectrum(
     return Spectra(wave, flux, ivar, _ids(cells, 1), flags, first=0, last=len(wave) - 1)
 
 
-def _is_spspec(file: FitsFile) -> bool:
+def _holds_one_fibre(file: FitsFile) -> bool:
     return (
         len(file.shape) == 2
         and file.shape[0] in (4, 5)
@@ -188,15 +215,16 @@ def _integer(value: Any) -> int:
 
 
 def _ids(cells: Mapping[str, Any], count: int) -> np.ndarray:
-    """PLATE, MJD, FIBERID; or SDSS-V's FIELD, MJD, CATALOGID. Then RA and DEC."""
+    """PLATE, MJD, FIBERID; or SDSS-V's FIELD, MJD, CATALOGID. Then RA, DEC, and DR18's FIBERID."""
     if "CATALOGID" in cells:
         names = ["FIELD", "MJD", "CATALOGID", "TARGET_INDEX"]
-        cells = {"FIELD": cells.get("PLATE"), **cells}
+        cells = {"FIELD": cells.get("PLATE", 0), **cells}
     else:
         names = ["PLATE", "MJD", "FIBERID"]
     layout = [(name, "i8" if name == "CATALOGID" else "i4") for name in names]
-    ids = np.empty(count, [*layout, ("RA", "f8"), ("DEC", "f8")])
-    for name in names:
+    later = ["FIBERID"] if "FIBERID" in cells and "FIBERID" not in names else []
+    ids = np.empty(count, [*layout, ("RA", "f8"), ("DEC", "f8"), *((it, "i4") for it in later)])
+    for name in names + later:
         value = cells.get(name)
         ids[name] = value if isinstance(value, np.ndarray | list) else _integer(value)
     for axis in ("RA", "DEC"):

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from specfind.core.air import air_to_vacuum
+from specfind.core.columns import Column
 from specfind.core.errors import InputError
 from specfind.core.flags import Flag
-from specfind.core.spectra import SURVEY_FLUX_UNIT, Instrument
-from specfind.core.tables import ABSENT_ID, make_table, names_of, stack_tables
-from specfind.io.arms import Join
+from specfind.core.readers import CatalogueLayout
+from specfind.core.spectra import SURVEY_FLUX_UNIT, Instrument, Spectra
+from specfind.core.tables import ABSENT_ID, make_table, names_of
+from specfind.io.arms import joined_arms
 from specfind.io.fits import FitsFile
+from specfind.io.raw_hdus import Cards
 from specfind.io.stored import Image, Pixels, StoredSpectra
 
 FLUX_UNIT = 1e-17  # erg/s/cm2/A, as in SDSS and DESI
@@ -34,6 +40,24 @@ class WeaveReader:
 
     holds_one_object = False
     instrument = INSTRUMENT
+    mock_fibres = 200
+    columns = (
+        Column("OBID", "i8", "Observing block"),
+        Column("FIBREID", "i4", "Fibre number; -1 for a supertarget"),
+        Column("CNAME", "U20", "WEAVE's name of the object, from its position"),
+        Column("TARGID", "U30", "The survey's own name of the target"),
+    )
+    catalogue_keys = (("CNAME",), ("OBID", "FIBREID"))
+    catalogues = (  # the CLASS_TABLE of an L2 file
+        CatalogueLayout(
+            "CLASS",
+            ("Z",),
+            ("ZWARN",),
+            class_names={"QSO_HIZ": "QSO", "QSO_LOZ": "QSO"},
+            needs=("APS_ID",),
+            applies=bool,
+        ),
+    )
 
     @staticmethod
     def target_ids(ids: np.ndarray) -> np.ndarray | None:
@@ -43,32 +67,69 @@ class WeaveReader:
     def slit_positions(ids: np.ndarray) -> np.ndarray | None:
         return ids["FIBREID"] if "FIBREID" in names_of(ids) else None
 
+    @staticmethod
+    def mock(name: str, simulate: Any, rng: np.random.Generator) -> tuple[dict, np.ndarray]:
+        from specfind.surveys.weave.mock import mock_files
+
+        return mock_files(name, simulate, rng)
+
+    @staticmethod
+    def observation(header: Cards) -> str | None:
+        """The resolution. Which files of one belong together takes more than a header to tell."""
+        is_ours = str(header.get("CAMERA")).startswith("WEAVE")
+        return str(header.get("MODE")).upper() if is_ours else None
+
+    @staticmethod
+    def groups(paths: Sequence[Path]) -> list[list[Path]]:
+        from specfind.surveys.weave.pairing import arms_together
+
+        return arms_together(paths)
+
+    @staticmethod
+    def join(arms: Sequence[StoredSpectra]) -> StoredSpectra:
+        return both_arms(arms)
+
     def recognises(self, file: FitsFile) -> bool:
-        return "FIBTABLE" in file.names and camera_of(file) is not None
+        return camera_of(file) is not None and ("FIBTABLE" in file.names or "OBID" in file.keywords)
 
     def read(self, file: FitsFile, apply_masks: bool) -> StoredSpectra:
         return read_arm(file, Preparation())
 
 
+class SupertargetReader:
+    """WEAVE L1 supertargets: one object's stack."""
+
+    holds_one_object = True
+    instrument, join = INSTRUMENT, staticmethod(WeaveReader.join)
+
+    def recognises(self, file: FitsFile) -> bool:
+        return "FIBTABLE" in file.names and is_supertarget(file)
+
+    def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
+        return read_arm(file, Preparation())[:]
+
+
 def camera_of(file: FitsFile) -> str | None:
+    """BLUE or RED, as the file's HDUs are named."""
     return next((arm for arm in ("BLUE", "RED") if f"{arm}_DATA" in file.names), None)
 
 
-def air_to_vacuum(air: np.ndarray) -> np.ndarray:
-    vacuum = air
-    for _ in range(3):
-        vacuum = air * refractive_index(vacuum)
-    return vacuum
+def arm_of(file: FitsFile) -> str | None:
+    """BLUE, GREEN or RED. Green is the blue camera with the second high-resolution grating."""
+    is_green = camera_of(file) == "BLUE" and "2" in str(file.keywords.get("VPH"))
+    return "GREEN" if is_green else camera_of(file)
 
 
-def refractive_index(vacuum: np.ndarray) -> np.ndarray:
-    """Of air (Ciddor 1996)."""
-    s = (1e4 / vacuum) ** 2
-    return 1 + 0.05792105 / (238.0185 - s) + 0.00167917 / (57.362 - s)
+def is_supertarget(file: FitsFile) -> bool:
+    camera = camera_of(file)
+    return camera is not None and len(file.named(f"{camera}_DATA").get_dims()) == 1
 
 
 def read_arm(file: FitsFile, preparation: Preparation) -> StoredSpectra:
+    """One file's spectra, read when they are asked for."""
     camera = camera_of(file)
+    if "FIBTABLE" not in file.names:
+        raise InputError("truncated, or a cube: a WEAVE file of fibre spectra ends with FIBTABLE")
     if preparation.calibrate and f"{camera}_SENSFUNC" not in file.names:
         raise InputError(f"has no {camera}_SENSFUNC, so its counts cannot be turned into flux")
     parts = ("DATA", "IVAR", "SENSFUNC")[: 2 + preparation.calibrate]
@@ -99,12 +160,15 @@ def read_arm(file: FitsFile, preparation: Preparation) -> StoredSpectra:
             _widen_gaps(ivar)
         return Pixels(flux, ivar, flags[rows])
 
-    return StoredSpectra(air_to_vacuum(wave) if preparation.to_vacuum else wave, ids, read)
+    wave = air_to_vacuum(wave) if preparation.to_vacuum else wave
+    return StoredSpectra(wave, ids, read, INSTRUMENT)
 
 
 def fibre_table(file: FitsFile, rows: int) -> dict[str, np.ndarray]:
-    """In the order of the image's rows."""
+    """The columns of FIBTABLE, in the order of the image's rows."""
     table = file.table("FIBTABLE", FIBRE_COLUMNS)
+    if len(table.get("CNAME", ())) == 1:  # a supertarget was seen through many fibres
+        table.setdefault("FIBREID", np.array([ABSENT_ID]))
     if "FIBREID" not in table:
         raise InputError("its FIBTABLE has no FIBREID")
     count = len(table["FIBREID"])
@@ -118,37 +182,9 @@ def fibre_table(file: FitsFile, rows: int) -> dict[str, np.ndarray]:
 
 
 def both_arms(arms: Sequence[StoredSpectra]) -> StoredSpectra:
-    """Matched by fibre. One that only one arm has keeps that arm."""
-    ids, join = arms[0].ids, Join([arm.wave for arm in arms])
-    own_rows = [np.arange(len(ids))] * len(arms)
-    if not all(np.array_equal(arm.ids["FIBREID"], ids["FIBREID"]) for arm in arms):
-        ids = stack_tables([arm.ids for arm in arms])
-        ids = ids[np.sort(np.unique(ids["FIBREID"], return_index=True)[1])]
-        order, own_rows = np.argsort(ids["FIBREID"]), [np.full(len(ids), -1) for _ in arms]
-        for arm, own in zip(arms, own_rows, strict=True):
-            places = ids["FIBREID"].searchsorted(arm.ids["FIBREID"], sorter=order)
-            own[order[places]] = np.arange(len(arm))
-
-    def read(rows: np.ndarray) -> Pixels:
-        fluxes, ivars, flags = zip(
-            *(_read_or_blank(arm, own[rows]) for arm, own in zip(arms, own_rows, strict=True)),
-            strict=True,
-        )
-        first_arm = np.argmax([own[rows] >= 0 for own in own_rows], axis=0)
-        return Pixels(*join(fluxes, ivars), np.choose(first_arm, flags))
-
-    return StoredSpectra(join.wave, ids, read, arms[0].instrument)
-
-
-def _read_or_blank(arm: StoredSpectra, rows: np.ndarray) -> Pixels:
-    """Blank for row -1."""
-    if (present := rows >= 0).all():
-        return arm.read(rows)
-    flux, ivar = np.zeros((2, len(rows), len(arm.wave)), np.float32)
-    flags = np.zeros(len(rows), np.int32)
-    if present.any():
-        flux[present], ivar[present], flags[present] = arm.read(rows[present])
-    return Pixels(flux, ivar, flags)
+    """The arms as one, matched by fibre; those of a supertarget, which has none, by name."""
+    has_fibres = all((arm.ids["FIBREID"] != ABSENT_ID).all() for arm in arms)
+    return joined_arms(arms, ["FIBREID" if has_fibres else "CNAME"])
 
 
 def _calibrate(flux: np.ndarray, ivar: np.ndarray, scale: np.ndarray) -> None:

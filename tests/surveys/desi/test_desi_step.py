@@ -45,7 +45,7 @@ def test_rows_follow_redshifts(cli, petal, squeze):
     fitted = fitsio.read(petal[2], "REDSHIFTS")[[*order, 0]]
     fitted["TARGETID"][-1] = -5
     fitsio.write("rr.fits", fitted, extname="REDSHIFTS")
-    Path("out.fits").write_text("an old output")
+    fitsio.write("out.fits", fitted, extname="QN_RR")
     assert specfind.desi.main([*words(petal[0], "rr.fits"), *ALL]) == 0
     table = fitsio.read("out.fits", "SQUEZE")
     assert np.array_equal(table["TARGETID"], fitted["TARGETID"]) and np.array_equal(

@@ -48,7 +48,8 @@ def test_only_the_pixel_bits_mask(tmp_path):
     path = write_images(tmp_path / "plate.fits", {"PLATEID": 266}, plugmap, mask)
     spectra = specfind.read(path)
     assert np.argwhere(spectra.ivar == 0).tolist() == [[0, 0], [0, 1]]
-    assert spectra.flags.tolist() == [0, Flag.UNPLUGGED, Flag.BAD_FIBER, Flag.SKY]
+    flags = spectra.flags ^ Flag.MISSING_ARM  # so few pixels reach only the blue
+    assert flags.tolist() == [0, Flag.UNPLUGGED, Flag.BAD_FIBER, Flag.SKY]
     assert spectra.ids["FIBERID"].tolist() == [1, 2, 3, 4]
     assert specfind.read(path, apply_masks=False).ivar.all()
 
@@ -127,3 +128,29 @@ def test_spspec_agrees_with_the_same_object_as_a_spec_file(data, squeze):
     assert old.ids[0].tolist() == pytest.approx(new.ids[0].tolist())
     assert np.corrcoef(np.interp(new.wave, old.wave, old.flux[0]), new.flux[0])[0, 1] > 0.95
     assert np.median(old.ivar) == pytest.approx(np.median(new.ivar), rel=0.2)
+
+
+def test_another_surveys_look_alike_is_not_read(tmp_path):
+    header = {"FIBERID": 7, "COEFF0": 3.57, "COEFF1": 1e-4, "CRVAL1": 3.57, "CD1_1": 1e-4}
+    fitsio.write(
+        tmp_path / "a.fits", np.ones((5, 3000), "f4"), header=header | {"TELESCOP": "OTHER"}
+    )
+    with pytest.raises(SpecfindError, match="known format"):
+        specfind.read(tmp_path / "a.fits")
+
+
+@pytest.mark.parametrize(("header", "field"), [({"FIELDID": "112360"}, 112360), ({}, 0)])
+def test_sdss_v_joins_by_fibre_and_for_all_epochs(tmp_path, header, field):
+    fibres = np.arange(1, 5)
+    plugmap = make_table(
+        FIBERID=fibres[::-1], CATALOGID=2**55 + fibres, TARGET_INDEX=fibres, RA=0.0 * fibres
+    )
+    path = write_images(
+        tmp_path / "f.fits", header | {"MJD": 60000}, plugmap, np.zeros((4, 600), "i4")
+    )
+    table = {"FIELD": np.full(4, field), "MJD": np.full(4, 60000), "FIBERID": fibres}
+    fitsio.write(
+        tmp_path / "z.fits", make_table(**table, CLASS=np.full(4, "GALAXY"), Z=fibres / 10)
+    )
+    labels = specfind.Truth(tmp_path / "z.fits").match(specfind.read(path).ids).labels
+    assert labels["Z"].tolist() == [0.4, 0.3, 0.2, 0.1]

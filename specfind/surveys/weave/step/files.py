@@ -3,83 +3,96 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from specfind.core.errors import OutputError, first_line
-from specfind.core.files import check_destination, write_whole
+from specfind.core.files import output_errors
 from specfind.core.stages import Settings
 from specfind.core.tables import make_table, side_by_side
-from specfind.io.products import write_fits
+from specfind.io.fits_writing import write_fits
+from specfind.io.outputs import OutputFile, starts_like
 from specfind.io.stored import StoredSpectra
 from specfind.redrock.priors import priors_table, write_priors
+from specfind.redrock.stage import WAVE
 from specfind.squeze.model import Model
 from specfind.surveys.weave.step.product import Finds, product_hdus
+from specfind.surveys.weave.step.selection import aps_ids
+
+# Each file's name, and how one is known that APS's own step wrote.
+KINDS = {
+    "product": ("{}_SQUEZE.fits", "EXTNAME = 'QUASAR_IDS"),
+    "zbest": ("zbest_SQ_{}.fits", "= 'DELTACHI2"),
+    "zspec": ("zspec_SQ_{}.fits", "= 'APS_ID"),
+    "zall": ("zall_SQ_{}.fits", "= 'DELTACHI2"),
+    "figures": ("{}_SQUEZE.pdf", "(?!)"),
+    "priors": ("{}_SQUEZE__priors.fits", "EXTNAME = 'PRIORS"),
+    "candidates": ("{}_SQUEZE__squeze_candidates.fits", "= 'Z_TRY"),
+}
 
 
 @dataclass(frozen=True)
 class WeaveFiles:
-    directory: Path
+    """The outputs of one run, by their kind."""
+
+    outputs: dict[str, OutputFile]
     headname: str
-    overwrite: bool
-    redrock: bool
-    all_minima: bool
-    scan: Path | None
-    keep_intermediates: bool
-    figures: bool
+    finished: bool  # an earlier run wrote the product, and it is to be kept
 
-    @property
-    def paths(self) -> dict[str, Path]:
-        head = self.headname
-        names = {
-            "product": f"{head}_SQUEZE.fits",
-            "zbest": self.redrock and f"zbest_SQ_{head}.fits",
-            "zall": self.all_minima and f"zall_SQ_{head}.fits",
-            "scan": self.scan,
-            "figures": self.figures and f"{head}_SQUEZE.pdf",
-            "priors": self.keep_intermediates and f"{head}_SQUEZE__priors.fits",
-            "candidates": self.keep_intermediates and f"{head}_SQUEZE__squeze_candidates.fits",
-        }
-        return {key: self.directory / name for key, name in names.items() if name}
-
-    def check(self, inputs: Sequence[Path]) -> None:
-        try:
-            self.directory.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OutputError(f"{self.directory}: {first_line(error)}") from None
-        for path in self.paths.values():
-            check_destination(path, self.overwrite, inputs)
+    @classmethod
+    def checked(
+        cls,
+        directory: Path,
+        headname: str,
+        kinds: Sequence[str],
+        overwrite: bool,
+        inputs: list[Path],
+    ) -> "WeaveFiles":
+        """Raise unless these kinds may be written. What our own unfinished run left may be."""
+        with output_errors(directory):
+            directory.mkdir(parents=True, exist_ok=True)
+        outputs = {}
+        for kind in ("product", *kinds):
+            name, pattern = KINDS[kind]
+            recognises = starts_like(
+                f"SIMPLE.*{pattern}" if overwrite or kind == "product" else "(?!)"
+            )
+            path = directory / name.format(headname)
+            outputs[kind] = OutputFile(path, "weave", True, inputs, recognises).checked()
+            if kind == "product" and not overwrite and path.exists() and path.stat().st_size:
+                return cls(outputs, headname, finished=True)
+        return cls(outputs, headname, finished=False)
 
     def draw(self, finds: Finds, spectra: StoredSpectra, model: Model) -> None:
-        if self.figures and finds.chosen.any():
-            from specfind.report.figure_style import save_figures
+        """Write a page for each find, if figures were asked for."""
+        if "figures" in self.outputs and finds.chosen.any():
+            from specfind.report.figure_style import write_figures
             from specfind.report.spectrum_figures import quasar_figure
 
             rows = np.flatnonzero(finds.chosen)
             pages = (quasar_figure(spectra[row], finds.result[row], model) for row in rows)
-            save_figures(self.paths["figures"], pages, self.overwrite)
+            write_figures(self.outputs["figures"], pages)
 
     def write(self, finds: Finds, sources: Sequence[Path], settings: Settings) -> None:
-        """The product comes last, so that its presence means that all went well."""
-        paths, overwrite = self.paths, self.overwrite
-        if self.keep_intermediates:
-            priors = priors_table(finds.ids["FIBREID"][finds.chosen], finds.result[finds.chosen])
-            write_priors(paths["priors"], priors, overwrite)
-            write_fits(paths["candidates"], [("CANDIDATES", finds.candidates, {})], overwrite)
+        """Write the tables. The product comes last, so that it shows that all went well."""
+        outputs = self.outputs
+        ids = side_by_side(make_table(APS_ID=aps_ids(finds.ids)), finds.ids)
+        if "priors" in outputs:
+            priors = priors_table(ids["APS_ID"][finds.chosen], finds.result[finds.chosen])
+            write_priors(outputs["priors"], priors)
+            write_fits(outputs["candidates"], [("CANDIDATES", finds.candidates, {})])
         if finds.refitted is not None:
-            table = side_by_side(finds.ids, finds.refitted)[np.isfinite(finds.refitted["Z"])]
-            write_fits(paths["zbest"], [("ZBEST", table, {})], overwrite)
-        if self.all_minima and finds.minima is not None:
-            columns = {
-                name.upper(): np.asarray(finds.minima[name]) for name in finds.minima.colnames
-            }
-            write_fits(paths["zall"], [("ZALL", make_table(**columns), {})], overwrite)
-        if self.scan and finds.scan is not None:
-            from redrock.results import write_zscan
-
-            with TemporaryDirectory() as directory:
-                write_zscan(f"{directory}/scan.h5", finds.scan, finds.minima)
-                write_whole(paths["scan"], Path(directory, "scan.h5").read_bytes(), overwrite)
+            rows = np.flatnonzero(np.isfinite(finds.refitted["Z"]))
+            order = np.argsort(ids["APS_ID"][rows])
+            best = side_by_side(ids, finds.refitted)[rows][order]
+            write_fits(outputs["zbest"], [("ZBEST", best, {})])
+            pixels = np.broadcast_to(WAVE, (len(rows), len(WAVE))), *finds.fitted_spectra
+            names = ("LAMBDA_RR", "FLUX_RR", "IVAR_RR", "MODEL_RR")
+            cells = {name: it.astype(np.float32) for name, it in zip(names, pixels, strict=True)}
+            spectra = side_by_side(ids[rows], make_table(**cells))[order]
+            write_fits(outputs["zspec"], [("ZSPEC", spectra, {})])
+        if "zall" in outputs and finds.minima is not None:
+            columns = {it.upper(): np.asarray(finds.minima[it]) for it in finds.minima.colnames}
+            table = make_table(APS_ID=columns["TARGETID"], **columns)
+            write_fits(outputs["zall"], [("ZALL", table, {})])
         hdus = product_hdus(finds, sources, self.headname, settings)
-        write_fits(paths["product"], hdus, overwrite, checksums=True)
+        write_fits(outputs["product"], hdus, checksums=True)

@@ -11,11 +11,12 @@ import numpy as np
 from specfind import __version__
 from specfind.core.stages import Settings
 from specfind.core.tables import blank_table, make_table, stack_tables
-from specfind.io.products import Hdu
+from specfind.io.fits_writing import Hdu
 from specfind.io.stored import StoredSpectra, batches_of
 from specfind.redrock.stage import RedrockStage
 from specfind.squeze.candidates import candidates_of
 from specfind.squeze.stage import SquezeStage
+from specfind.surveys.weave.step.selection import aps_ids
 
 SOLUTIONS = 15
 COLUMN_KEYWORDS: dict[str, Settings] = {
@@ -29,15 +30,15 @@ COLUMN_KEYWORDS: dict[str, Settings] = {
 
 @dataclass
 class Finds:
-    """Per fibre, in order of FIBREID."""
+    """What was found, per fibre."""
 
     ids: np.ndarray
     result: np.ndarray  # of the squeze stage
     chosen: np.ndarray
     candidates: np.ndarray  # per trial
     refitted: np.ndarray | None = None  # of the redrock stage
-    scan: Any = None
-    minima: Any = None
+    minima: Any = None  # redrock's own table
+    fitted_spectra: tuple[np.ndarray, ...] = ()  # flux, ivar and model of the refitted fibres
 
 
 def find_quasars(
@@ -46,8 +47,9 @@ def find_quasars(
     squeze: SquezeStage,
     cut: float,
     redrock: RedrockStage | None,
+    scan: Path | None,
 ) -> Finds:
-    """If the arms are searched apart, the surer one speaks for the fibre."""
+    """Search the fibres, and refit those that reach the cut. Of separate arms, the surer speaks."""
     model, tables, trials = squeze.model, [], []
     for spectra in searched:
         for batch in batches_of(spectra):
@@ -62,9 +64,11 @@ def find_quasars(
     finds = Finds(joined.ids, result, chosen, stack_tables(trials))
     if redrock:
         quasars = joined[chosen]
-        refitted, finds.scan, finds.minima = redrock.fit(
-            quasars, result[chosen], chosen[chosen], quasars.ids["FIBREID"]
+        refitted, finds.minima = redrock.fit(
+            quasars, result[chosen], chosen[chosen], aps_ids(quasars.ids), scan
         )
+        fitted = np.isfinite(refitted["Z"])
+        finds.fitted_spectra = redrock.fitted_spectra(quasars[fitted], refitted[fitted])
         finds.refitted = blank_table(len(joined), refitted.dtype)
         finds.refitted[chosen] = refitted
     return finds
@@ -73,6 +77,7 @@ def find_quasars(
 def product_hdus(
     finds: Finds, sources: Sequence[Path], headname: str, settings: Settings
 ) -> list[Hdu]:
+    """The primary HDU, QUASAR_IDS and QUASAR_ALT_CLASS."""
     rows = np.flatnonzero(finds.chosen)
     rows = rows[np.argsort(finds.ids["FIBREID"][rows])]
     ids, z = finds.ids[rows], finds.result["Z"][rows]

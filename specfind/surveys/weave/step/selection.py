@@ -1,6 +1,6 @@
 """The spectra of one WEAVE observation, selected and prepared as APS asks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,27 +14,27 @@ from specfind.io.stored import Pixels, StoredSpectra
 from specfind.surveys.weave.reader import (
     Preparation,
     WeaveReader,
+    arm_of,
     both_arms,
-    camera_of,
     fibre_table,
     read_arm,
 )
 
 Band = tuple[float, float]
-# Where some fibre has its gap, or the arm ends; by VPH and camera.
-UNSAFE: dict[tuple[str, str | None], tuple[Band, ...]] = {
-    ("LOWRES", "BLUE"): ((3400, 3650), (5450, 5565), (5920, 6000)),
-    ("LOWRES", "RED"): ((5700, 5850), (7540, 7680), (9300, 9800)),
-    ("HIGHRES1", "BLUE"): ((4510, 4550),),
-    ("HIGHRES2", "BLUE"): ((5310, 5370),),
-    ("HIGHRES1", "RED"): ((6360, 6460),),
+# Where some fibre has its gap, or the arm ends, as APS masks them; by high resolution and arm.
+UNSAFE: dict[tuple[bool, str | None], tuple[Band, ...]] = {
+    (False, "BLUE"): ((3400, 3650), (5450, 5565), (5920, 6000)),
+    (False, "RED"): ((5700, 5850), (7540, 7680), (9300, 9800)),
+    (True, "BLUE"): ((3950, 4020), (4510, 4550), (4650, 4700)),
+    (True, "GREEN"): ((4600, 4770), (5310, 5370), (5460, 5500)),
+    (True, "RED"): ((5900, 6080), (6360, 6460), (6750, 6880)),
 }
 TELLURIC: tuple[Band, ...] = ((6850, 7000), (7160, 7340), (8130, 8350), (8940, 9545))
 
 
 @dataclass(frozen=True)
 class Selection:
-    """An empty field selects everything. An area is RA and DEC in degrees, and arcseconds."""
+    """Which fibres to search; an empty field selects all. An area is RA, DEC and arcseconds."""
 
     fibres: Sequence[int]
     not_fibres: Sequence[int]
@@ -52,34 +52,47 @@ class Masking:
     telluric: bool
 
 
+def aps_ids(ids: np.ndarray) -> np.ndarray:
+    """What APS calls each row: its fibre, or 1 for the one row of a supertarget."""
+    return np.maximum(ids["FIBREID"], 1)
+
+
 def prepared_arms(
     paths: Sequence[Path],
     selection: Selection,
     preparation: Preparation,
     masking: Masking,
     stack: ExitStack,
+    note: Callable[[str], None],
 ) -> list[StoredSpectra]:
-    """The files are closed with `stack`."""
+    """Open the arms of one observation, with only the selected fibres. `stack` closes them."""
     for option, values in (("--wlranges", masking.ranges), ("--arms_ratio", masking.ratios)):
-        if values and len(values) != len(paths):
+        if len(values) not in (0, len(paths)):
             raise ConfigError(f"{option} needs one entry for each of the {len(paths)} --infiles")
-    arms, seen = [], dict[str | None, object]()
+    arms, blocks, objects = [], dict[str | None, object](), dict[int, str]()
     for place, path in enumerate(paths):
         with errors_naming(path):
             file = FitsFile(path, stack)
             if not WeaveReader().recognises(file):
                 raise InputError("is not a WEAVE L1 file of fibre spectra")
-            camera, block = camera_of(file), file.keywords.get("OBID")
-            if camera in seen or any(other != block for other in seen.values()):
-                raise InputError(f"is not the other arm of {paths[0]}: OBID or CAMERA is wrong")
-            seen[camera], arm = block, blamed_on(read_arm(file, preparation), path)
+            if (colour := arm_of(file)) in blocks:
+                raise InputError(f"is a second {str(colour).lower()} arm; give one of each")
+            blocks[colour] = file.keywords.get("OBID")
+            arm = blamed_on(read_arm(file, preparation), path)
+            for fibre, name in arm.ids[["FIBREID", "CNAME"]].tolist():
+                if name and objects.setdefault(fibre, name) != name:
+                    raise InputError(f"has {name} where {paths[0]} has {objects[fibre]}")
             chosen = _selected(fibre_table(file, len(arm)), arm.ids, selection)
-            grating = str(file.keywords.get("VPH") or "LowRes").strip().upper()
-        bands = [*UNSAFE.get((grating, camera), ()) * masking.unsafe, *TELLURIC * masking.telluric]
-        if masking.ranges:
-            bands += [(0, masking.ranges[place][0]), (masking.ranges[place][1], np.inf)]
+            is_high = "HIGH" in f"{file.keywords.get('VPH')} {file.keywords.get('MODE')}".upper()
+        bands = [*UNSAFE.get((is_high, colour), ()) * masking.unsafe, *TELLURIC * masking.telluric]
+        if masking.ranges and (kept := masking.ranges[place]):
+            bands += [(0, kept[0]), (kept[1], np.inf)]
         ratio = masking.ratios[place] if masking.ratios else 1
         arms.append(_altered(arm, np.flatnonzero(chosen), bands, ratio))
+    if len(set(blocks.values())) > 1:
+        note(f"the files differ in OBID ({', '.join(map(str, blocks.values()))}), and are joined")
+    if not any(map(len, arms)):
+        note("the selection matches no fibre, so the product is empty")
     return arms
 
 
@@ -88,7 +101,9 @@ def searched_spectra(arms: list[StoredSpectra], join: bool, fill_gaps: bool) -> 
     searched = [both_arms(arms)]
     if not join and len(arms) > 1:
         blanks = [_altered(arm, np.arange(len(arm)), [(0, np.inf)], 1) for arm in arms]
-        searched = [both_arms([arms[0], blanks[1]]), both_arms([blanks[0], arms[1]])]
+        searched = [
+            both_arms([*blanks[:at], arm, *blanks[at + 1 :]]) for at, arm in enumerate(arms)
+        ]
     return list(map(_filled, searched)) if fill_gaps else searched
 
 
@@ -106,7 +121,7 @@ def _altered(
             ivar /= ratio**2
         return Pixels(flux, ivar, flags)
 
-    return StoredSpectra(arm.wave, arm.ids[kept], read)
+    return StoredSpectra(arm.wave, arm.ids[kept], read, arm.instrument)
 
 
 def _filled(spectra: StoredSpectra) -> StoredSpectra:
@@ -121,9 +136,9 @@ def _filled(spectra: StoredSpectra) -> StoredSpectra:
 
 
 def _selected(table: dict[str, np.ndarray], ids: np.ndarray, selection: Selection) -> np.ndarray:
-    chosen = ~np.isin(ids["FIBREID"], selection.not_fibres)
+    chosen = ~np.isin(aps_ids(ids), selection.not_fibres)
     if selection.fibres:
-        chosen &= np.isin(ids["FIBREID"], selection.fibres)
+        chosen &= np.isin(aps_ids(ids), selection.fibres)
     for column, wanted in (("TARGSRVY", selection.surveys), ("TARGCLASS", selection.classes)):
         if wanted:
             if column not in table:

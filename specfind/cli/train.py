@@ -1,24 +1,27 @@
-"""specfind train and convergence."""
+"""specfind train."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from specfind.cli import common
 from specfind.cli.common import Arguments
 
 if TYPE_CHECKING:
+    from specfind.io.outputs import OutputFile
     from specfind.squeze.training.examples import TrainingSet
     from specfind.squeze.training.trainer import TrainingOptions
 
+EXAMPLES = ("specfind train squeze plates/ --truth superset.fits -o model.npz",)
 LENS_DEFAULTS = {"compact": (800_000, 8), "paper": (240_000, 30)}  # spectra and epochs
 
 
-def add_commands(commands: Any) -> None:
-    stages = commands.add_parser(
-        "train",
-        help="train a model for a stage",
-        epilog=common.examples("specfind train squeze plates/ --truth superset.fits -o model.npz"),
-    ).add_subparsers(title="stages", metavar="STAGE", required=True)
+def run(arguments: Arguments) -> None:
+    """Train a model for a stage."""
+
+
+def add_arguments(parent: common.Parser) -> None:
+    stages = parent.add_subparsers(title="stages", metavar="STAGE", required=True)
     parser = common.add_command(
         stages,
         "squeze",
@@ -28,7 +31,7 @@ def add_commands(commands: Any) -> None:
         "specfind train squeze plates/ --truth superset.fits --paper -o paper.npz",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="MODEL", required=True)
-    _add_shared(parser)
+    add_squeze_options(parser)
     parser.add_argument(
         "--folds",
         type=common.number(int, 0, 20),
@@ -67,18 +70,8 @@ def add_commands(commands: Any) -> None:
     )
     _add_split_options(parser)
 
-    parser = common.add_command(
-        commands,
-        "convergence",
-        convergence,
-        "specfind convergence plates/ --truth superset.fits --json convergence.json",
-    )
-    _add_shared(parser)
-    common.add_json(parser)
-    parser.set_defaults(folds=0)
 
-
-def _add_shared(parser: common.Parser) -> None:
+def add_squeze_options(parser: common.Parser) -> None:
     common.add_search_options(parser)
     common.add_files(parser, "--truth", "truth tables; not needed for labelled candidates")
     common.add_line_options(parser)
@@ -130,10 +123,9 @@ def _add_split_options(parser: common.Parser) -> None:
 
 def train_squeze(arguments: Arguments) -> None:
     """Train a quasar finder from labelled spectra or saved candidates."""
-    common.checked_output(arguments, arguments.output)
-    data, options, cores = _prepare(arguments)
+    output = _model_file(arguments, "squeze")
+    data, options, cores = prepare_squeze(arguments)
 
-    from specfind.core.files import write_whole
     from specfind.core.progress import progress_bar
     from specfind.report.quasar_scores import headline
     from specfind.squeze.model_file import model_bytes
@@ -141,7 +133,7 @@ def train_squeze(arguments: Arguments) -> None:
 
     with progress_bar("training", options.steps, "step") as progress:
         model = train(data, options, cores, progress)
-    write_whole(arguments.output, model_bytes(model), arguments.overwrite)
+    output.write(model_bytes(model))
     kinds = ", ".join(f"{name} {count:,}" for name, count in model.card["spectra"].items() if count)
     common.show([f"Trained on {len(data.labels):,} labelled spectra ({kinds})"])
     if options.folds:
@@ -155,7 +147,7 @@ def train_gasnet(arguments: Arguments) -> None:
 
     Needs the `train` extra. If it is interrupted, the same command carries on where it stopped.
     """
-    common.checked_output(arguments, arguments.output)
+    output = _model_file(arguments, "gasnet")
 
     from specfind.core.threads import thread_count
     from specfind.gasnet.training.trainer import TrainingOptions
@@ -167,12 +159,11 @@ def train_gasnet(arguments: Arguments) -> None:
     model = train_lens_finder(
         arguments.inputs,
         Truth.read(arguments.truth, arguments.group_by),
-        arguments.stacks,
+        [Path(it) for it in arguments.stacks],
         TrainingOptions(
             arguments.arch, arguments.spectra or spectra, arguments.epochs or epochs, arguments.seed
         ),
-        arguments.output,
-        overwrite=arguments.overwrite,
+        output,
         cores=thread_count(arguments.threads),
         note=common.note,
     )
@@ -182,23 +173,14 @@ def train_gasnet(arguments: Arguments) -> None:
     )
 
 
-def convergence(arguments: Arguments) -> None:
-    """Score quasar finders trained on more and more of the labelled spectra."""
-    common.check_json(arguments)
-    data, options, cores = _prepare(arguments)
+def _model_file(arguments: Arguments, stage: str) -> "OutputFile":
+    from specfind.io.model_archive import is_model_of
 
-    from specfind.core.progress import progress_bar
-    from specfind.pipeline.evaluate import FORMAT_VERSION
-    from specfind.report.quasar_scores import convergence_report
-    from specfind.squeze.training import convergence as test
-
-    with progress_bar("training", 2**test.SIZES - 1, "step") as progress:
-        steps = test.convergence(data, options, cores, progress)
-    content = {"format_version": FORMAT_VERSION, "steps": steps}
-    common.report(arguments, content, convergence_report(steps))
+    recognises = partial(is_model_of, stage)
+    return common.checked_output(arguments, f"train {stage}", recognises=recognises)
 
 
-def _prepare(arguments: Arguments) -> tuple["TrainingSet", "TrainingOptions", int]:
+def prepare_squeze(arguments: Arguments) -> tuple["TrainingSet", "TrainingOptions", int]:
     from specfind.core.threads import thread_count
     from specfind.pipeline.training_data import TrainingFiles, load_training_set
     from specfind.squeze.training.trainer import TrainingOptions

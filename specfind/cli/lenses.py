@@ -1,0 +1,34 @@
+"""specfind lenses."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specfind.cli import common
+from specfind.cli.common import Arguments, Parser
+
+if TYPE_CHECKING:
+    from specfind.pipeline.viewed_results import Results
+
+EXAMPLES = (
+    "specfind lenses results/ -o lenses.fits",
+    "specfind lenses results/ --redshifts spZbest-*.fits -o lenses.csv",
+)
+
+
+def add_arguments(parser: Parser) -> None:
+    common.add_results(parser)
+    common.add_output(parser, "FITS, or .csv")
+    common.add_files(parser, "--redshifts", "a pipeline's tables, for the column Z_PIPELINE")
+
+
+@common.on_results
+def run(arguments: Arguments, results: "Results") -> None:
+    """Write the lens candidates of results as a ranked catalogue."""
+    from specfind.pipeline.lens_catalogue import is_lens_catalogue, write_catalogue
+    from specfind.report.text import counted
+
+    inputs = [Path(it) for it in arguments.redshifts]
+    output = common.checked_output(arguments, "lenses", inputs=inputs, recognises=is_lens_catalogue)
+    table = results.lenses(arguments.redshifts)
+    write_catalogue(output, table, results.product, results.views("lenses")[0])
+    common.show([f"Wrote {arguments.output}: {counted(len(table), 'lens candidate')}"])

@@ -1,0 +1,127 @@
+"""The views of our own two stages. Whatever is slow to import is imported when it is needed."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specfind.core.constants import LENS_GAP
+from specfind.core.flags import NOT_SEARCHED, Flag
+from specfind.core.stages import Decision, Settings
+from specfind.core.statistics import proportion
+from specfind.report import lens_scores
+from specfind.report.text import Scores
+from specfind.report.views import Draw, Expected, View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class QuasarView(View):
+    rank, colour, shape = 1, "#0072B2", "o"
+    page_columns = ("ZERR", "PROB_BAL")
+
+    def words(self, row: np.ndarray) -> str:
+        error = "" if np.isnan(row["ZERR"]) else f" +- {row['ZERR']:.4f}"
+        return f"quasar at z = {row['Z']:.4f}{error}, PROB {row['PROB']:.3f}"
+
+    def rivals(self, row: np.ndarray) -> list[tuple[float, float]]:
+        return rivals_of(row)
+
+    def drawer(self, settings: Settings, model: Any, note: Callable[[str], object]) -> Draw:
+        """A result keeps only the winning peak, so the search is repeated to show the others."""
+        from specfind.report.spectrum_figures import quasar_figure
+        from specfind.squeze.stage import SquezeConfig, SquezeStage
+
+        paper = model is None and settings["PAPER"] is True
+        searcher = SquezeStage(SquezeConfig(model=model, paper=paper)).model
+        if searcher.checksum != settings["MODELSUM"]:
+            note(
+                "the result was made with another model, whose peaks and line windows may "
+                "differ from those drawn; name it with --model"
+            )
+        return lambda spectrum, row: quasar_figure(spectrum, row, searcher)
+
+    def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
+        self.draw_points(axes, found["Z"], found["SNR"])
+        axes.set(xlabel="Redshift", ylabel="S/N per 69 km/s", ylim=(0, None))
+        axes.set_title("Signal of the quasar candidates")
+
+    def scores(self, found: np.ndarray, labels: np.ndarray) -> Scores | None:
+        from specfind.squeze.scoring import evaluate
+
+        judged, real, z = self.expected(labels)
+        has_both = real.any() and not real.all()
+        return evaluate(found.compress(judged), labels["KIND"][judged], z) if has_both else None
+
+    def report(self, scores: Scores) -> list[str]:
+        from specfind.report.quasar_scores import full_report
+
+        return full_report(scores)
+
+
+class LensView(View):
+    rank, colour, shape, lines = 0, "#D55E00", "^", "source"
+    page_columns = ("Z_LENS", "SNR_LINES", "N_LINES")
+
+    @property
+    def counted_as(self) -> tuple[str, str]:
+        return "lens candidate", "lens candidates"
+
+    def words(self, row: np.ndarray) -> str:
+        return (
+            f"lens candidate at z = {row['Z_LENS']:.4f}, source at {row['Z_SOURCE']:.4f}, "
+            f"P_LENS {row['P_LENS']:.3f}"
+        )
+
+    def words_otherwise(self, row: np.ndarray) -> str:
+        is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
+        return f"galaxy at z = {row['Z_LENS']:.4f}" if is_galaxy else ""
+
+    def drawer(self, settings: Settings, model: Any, note: Callable[[str], object]) -> Draw:
+        from specfind.report.spectrum_figures import lens_figure
+
+        return lens_figure
+
+    def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
+        """Residuals of a sky line show here as a row of sources at one redshift."""
+        self.draw_points(axes, found["Z_LENS"], found["Z_SOURCE"])
+        if len(found):
+            axes.axline((0, LENS_GAP), slope=1, color="grey", ls="--", lw=0.8, label="least gap")
+            axes.legend(loc="lower right")
+        axes.set(xlabel="Galaxy redshift", ylabel="Source redshift")
+        axes.set_title("Sources behind galaxies")
+
+    def expected(self, labels: np.ndarray) -> Expected:
+        z = labels["Z_SOURCE"][labels["HAS_SOURCE"]]
+        return Expected(labels["HAS_SOURCE"], np.isfinite(z), z)
+
+    def scores(self, found: np.ndarray, labels: np.ndarray) -> Scores | None:
+        from specfind.gasnet.scoring import evaluate
+
+        judged = labels["HAS_SOURCE"]
+        return evaluate(found.compress(judged), labels.compress(judged)) if judged.any() else None
+
+    def by_threshold(self, scores: Scores) -> list[Scores]:
+        counts = [(it["completeness"]["count"], it["false_finds"]["count"]) for it in scores["roc"]]
+        return [
+            {**step, "purity": proportion(hits, hits + false)}
+            for step, (hits, false) in zip(scores["roc"], counts, strict=True)
+        ]
+
+    def report(self, scores: Scores) -> list[str]:
+        return lens_scores.full_report(scores)
+
+
+OWN_VIEWS = {"SQUEZE": QuasarView, "GASNET": LensView}
+
+
+def views_of(decisions: Mapping[str, Decision]) -> list[View]:
+    """A view for each table's decision, in the order of the tables."""
+    return [OWN_VIEWS.get(table, View)(table, decision) for table, decision in decisions.items()]
+
+
+def rivals_of(row: np.ndarray) -> list[tuple[float, float]]:
+    """A SQUEZE row's other redshifts, each with its probability."""
+    pairs = zip(row["Z_ALT"].tolist(), row["PROB_ALT"].tolist(), strict=True)
+    return [(z, probability) for z, probability in pairs if np.isfinite(z)]

@@ -1,0 +1,1 @@
+"""The step that stands in for the QuasarNet afterburner in DESI's pipeline."""
