@@ -189,3 +189,6 @@ def flatten(
                 scratch.excess, &weighted_excess[row, start], blocks * BLOCK, used_bins[row],
                 &summary[row, 0],
             )
+
+
+include "dropouts.pxi"

@@ -93,13 +93,13 @@ def add_squeze_options(parser: common.Parser) -> None:
         "--trees",
         type=common.number(int, 1, 10_000),
         metavar="N",
-        help="(default: 400 boosted, or 1,000 in a forest)",
+        help="(default: 500 boosted, or 1,000 in a forest)",
     )
     add(
         "--augment",
         type=common.number(int, 0, 2_000_000),
         metavar="N",
-        help="how many varied spectra to make (default: 120 per labelled one, at most 400,000)",
+        help="how many varied spectra to make (default: 150 per labelled one, at most 500,000)",
     )
     add(
         "--extra-columns",

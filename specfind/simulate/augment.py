@@ -21,11 +21,11 @@ from specfind.simulate.profiles import troughs
 T = TypeVar("T")
 Mock = Callable[[np.ndarray, float, np.random.Generator], np.ndarray]
 
-MIX = {Kind.QUASAR: 0.39, Kind.GALAXY: 0.32, Kind.STAR: 0.19, Kind.OTHER: 0.07, Kind.SKY: 0.03}
+MIX = {Kind.QUASAR: 0.34, Kind.GALAXY: 0.37, Kind.STAR: 0.21, Kind.OTHER: 0.05, Kind.SKY: 0.03}
 # Densities of the new redshifts, so that a model does not learn its training set's.
 REDSHIFT_DENSITY = {
     Kind.QUASAR: ([0.01, 0.3, 2.8, 4.2, 6.5, 7.2], [0.15, 1.1, 1, 0.2, 0.14, 0.1]),
-    Kind.GALAXY: ([0, 0.4, 1.0, 1.6, 1.75, 3.8], [1.7, 1.3, 0.9, 0.65, 0.02, 0.015]),
+    Kind.GALAXY: ([0, 0.4, 1.0, 1.6, 1.75, 3.8], [1.5, 1.2, 1, 0.85, 0.02, 0.015]),
 }
 # The mocks of each kind with their shares, and the share of that kind's spectra that are mocks.
 MOCKS: dict[Kind, tuple[Sequence[Mock], Sequence[float], float]] = {
@@ -54,6 +54,9 @@ VEILED_SHARE = ([0.5, 1.5], [0.05, 0.3])  # likewise; where there are hosts, the
 HOST_LIGHT = (0.3, 4.0)  # against the quasar's
 # Per bin, which is twice that per SDSS pixel and three times that per DESI pixel.
 SNR_RANGE = {Kind.QUASAR: (0.9, 80.0), Kind.GALAXY: (0.5, 80.0), Kind.OTHER: (2.0, 200.0)}
+# By redshift. Without Lyman alpha and C IV, a quasar must be brighter to show a broad line at all.
+QUASAR_FLOOR = ([1.4, 2.0], [1.7, 1.0])
+BRIGHTEST_GALAXY = ([0.3, 1.2], [80.0, 20.0])  # S/N
 STAR_SNR_RANGE = (0.9, 80.0)
 CLEAN_SNR = 20.0
 NOISE_DONORS = 0.2  # the faintest share of the spectra that are not quasars
@@ -101,6 +104,9 @@ class Augmenter:
                 if kind == Kind.QUASAR:
                     bal = self._vary_quasar(flux, variance, z, bal, only, rng)
                     kinds[row] = Kind.BAL_QUASAR if bal else kind
+                    low *= np.interp(z, *QUASAR_FLOOR)
+                elif kind == Kind.GALAXY:
+                    high = np.interp(z, *BRIGHTEST_GALAXY)
                 if only is None:
                     low *= 1 + self._add_galaxy_light(flux, variance, kind, z, rng)
                 variation.tilt(flux, variance, self._log_wave, rng)

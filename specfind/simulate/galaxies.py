@@ -35,6 +35,7 @@ ULTRAVIOLET_LINES = np.array([
     (2795, 0.5, 170), (2802.5, 0.45, 170), (2853, 0.2, 170),
 ])  # fmt: skip
 REST_GRID = np.arange(np.log(700), np.log(12_500), 4e-4)  # 120 km/s
+HUMPS = 10
 POPULATIONS = 24  # of old stars, and of young ones
 ACTIVE_SHARE = 0.2  # Seyfert 2 galaxies and LINERs, whose lines are wider but not broad
 SEYFERT_1_9_SHARE = 0.25  # of those: only a weak H alpha is broad, and surveys call them galaxies
@@ -52,7 +53,7 @@ def _populations() -> tuple[np.ndarray, np.ndarray]:
         old[row] += rng.uniform(0, 0.15) * photosphere(REST_GRID, 3600, 1, dispersion)
         hottest = rng.uniform(0.02, 0.8)
         young[row] = (1 - hottest) * photosphere(REST_GRID, rng.uniform(7500, 11_000), 0.5, 80)
-        young[row] += hottest * (rest / 5500) ** rng.uniform(-2.6, -1.6)
+        young[row] += hottest * (rest / 5500) ** rng.uniform(-3, -1.6)
         waves, depths, sigmas = np.ascontiguousarray(ULTRAVIOLET_LINES.T)
         depths = depths * rng.uniform(0.3, 1.8) * rng.lognormal(0, 0.2, len(waves))
         young[row] *= np.exp(-gaussians(REST_GRID, waves, sigmas, depths))
@@ -90,6 +91,13 @@ def any_galaxy(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.n
     share = rng.uniform(0, 0.05) if passive else rng.uniform(0.1 + 0.3 * min(z, 2), 1)
     flux = np.interp(log_rest, REST_GRID, old + share * (young - old))
     flux *= np.exp(-rng.uniform(0, 0.5) * 5500 / np.exp(log_rest))
+    # Real populations have humps and hollows that these two do not: iron, dust bands, giants.
+    humps = log_uniform(0.02, 0.12, rng) * rng.standard_normal(HUMPS)
+    centres, sigmas = (
+        np.exp(rng.uniform(log_rest[0], log_rest[-1], HUMPS)),
+        rng.uniform(3e3, 2e4, HUMPS),
+    )
+    flux *= np.exp(gaussians(log_rest, centres, sigmas, humps))
     active = rng.random() < ACTIVE_SHARE
     width = rng.exponential(0.4) if passive else share * log_uniform(1.5, 120, rng)
     strength = 1 + nebular_lines(log_rest, width / (1 + active), rng, active)

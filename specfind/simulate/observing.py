@@ -16,9 +16,9 @@ LOW_RESOLUTION_SHARE = 0.15
 SMOOTHED_SHARE = 0.15
 BLUR = (0.4, 1.5)  # sigma in bins: resolving powers of 1,100 down to 300
 GUESSED_NOISE_SHARE = 0.2
-FAULT_COUNTS = (0.58, 0.36, 0.06)  # the shares with none, one and two
+FAULT_COUNTS = (0.55, 0.39, 0.06)  # the shares with none, one and two
 # One hump is the fault most like a quasar, so it is drawn more often than the others.
-HUMP_SHARE = 0.15
+HUMP_SHARE = 0.27
 
 
 class Observer:

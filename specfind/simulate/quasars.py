@@ -40,8 +40,8 @@ def any_quasar(log_wave: np.ndarray, z: float, rng: np.random.Generator) -> np.n
     elif draw < 0.42 and z > NARROW_FROM:
         style = QuasarStyle(strength=log_uniform(0.7, 4, rng), width=rng.uniform(0.2, 0.5))
     elif draw < 0.55 and z < DISCS_BELOW:
-        horns = rng.uniform(1500, 6500) * (rng.random() < 0.8)
-        style = QuasarStyle(rng.uniform(0.35, 1.3), rng.uniform(1, 2.2), rng.normal(0, 1200), horns)
+        horns = rng.uniform(1500, 8000) * (rng.random() < 0.8)
+        style = QuasarStyle(rng.uniform(0.35, 1.3), rng.uniform(1, 2.6), rng.normal(0, 1200), horns)
     return quasar(log_wave, z, False, rng, style)
 
 

@@ -59,6 +59,8 @@ NARROW_LINES = (
 )
 LAST_GALAXY_LAG = int(lag_of(1.1))  # for the galaxy basis; beyond, few stellar features show
 LAST_EMITTER_LAG = int(lag_of(1.75))  # [O II] leaves the optical
+# Narrow lines are seen if their comb scores this much, with this much from all but the best line.
+NARROW_SCORE, NARROW_SUPPORT = 7.0, 2.5
 NOISE_EVIDENCE = 20  # about what noise alone can give; it softens every share
 
 _COEFFICIENTS = [f"AMOUNT_{index}" for index in range(kernels.BASIS_SIZE)]  # as format 1 has them
@@ -124,6 +126,16 @@ class FeatureMeter:
         reach = np.round(np.array(PROFILE_EDGES) / BIN_VELOCITY).astype(np.int32)
         self._profile_edges = np.concatenate([-reach, reach[::-1] + 1])
 
+    def narrow_lags(self, flat: Flattened) -> np.ndarray:
+        """The lag of each spectrum's narrow lines, (spectra,), or -1 if none are seen."""
+        rows = np.flatnonzero(flat.last >= flat.first).astype(np.int32)
+        comb = np.empty((len(rows), len(GROUPS[2]["narrow"])), np.float32)
+        self._scan_comb(flat, rows, 0 * rows, comb)
+        seen, offset = narrow_lines_seen(comb, "EMITTER")
+        lags = np.full(len(flat.first), -1, np.int32)
+        lags[rows[seen]] = offset[seen]
+        return lags
+
     def match_lines(self, group: Groups, flat: Flattened, at: Placed, peaks: np.ndarray) -> None:
         """Whether each line is there, and whether the strongest `peaks` (bins) are lines."""
         self._match_bands(flat.batch, at.rows, at.lags, group["bands"], group["support"])
@@ -165,15 +177,12 @@ class FeatureMeter:
         self, group: Groups, flat: Flattened, rows: np.ndarray, lags: np.ndarray
     ) -> None:
         """Whether the lines are broad, and what else is there. It reads the first groups."""
-        broad, narrow = flat.broad, flat.narrow
+        broad = flat.broad
         self._match_bands(broad, rows, lags, group["broad_bands"], group["broad_support"])
         profiles = group["profiles"]
         kernels.measure_profiles(broad, rows, lags, self._broad_bins, self._profile_edges, profiles)
         group["profile_support"][:] = _ranked(profiles[:, :: len(kernels.PROFILE_NAMES)])
-        kernels.measure_narrow_lines(
-            narrow, rows, lags, self._narrow_bins, self._narrow_weights, LAST_EMITTER_LAG,
-            group["narrow"],
-        )  # fmt: skip
+        self._scan_comb(flat, rows, lags, group["narrow"])
         residuals, coefficients = group["residuals"], group["quasar"][:, 1:]
         kernels.measure_residuals(
             broad, rows, lags, self._templates.quasar, coefficients, residuals
@@ -182,6 +191,12 @@ class FeatureMeter:
             group["broad_support"][:, 0] / (np.abs(group["support"][:, 0]) + 1),
             (flat.last - flat.first)[rows],
         )
+
+    def _scan_comb(
+        self, flat: Flattened, rows: np.ndarray, lags: np.ndarray, out: np.ndarray
+    ) -> None:
+        comb = self._narrow_bins, self._narrow_weights
+        kernels.measure_narrow_lines(flat.narrow, rows, lags, *comb, LAST_EMITTER_LAG, out)
 
     def _match_bands(
         self,
@@ -194,6 +209,18 @@ class FeatureMeter:
         mean = self._templates.quasar[0]
         kernels.measure_bands(batch, rows, lags, mean, self._band_edges, bands)
         support[:] = _ranked(bands[:, : len(BANDS)])
+
+
+def narrow_lines_seen(comb: np.ndarray, prefix: str) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each row of the narrow metrics shows such lines, and their offset in lags.
+
+    prefix: EMITTER for the best lag of all, or NARROW for the best one near the trial.
+    """
+    score, support, offset = (
+        comb[:, kernels.NARROW_NAMES.index(f"{prefix}_{name}")]
+        for name in ("SCORE", "SUPPORT", "OFFSET")
+    )
+    return (score >= NARROW_SCORE) & (support >= NARROW_SUPPORT), offset
 
 
 def _ranked(snr: np.ndarray) -> np.ndarray:

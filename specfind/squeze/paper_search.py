@@ -54,7 +54,7 @@ class PaperSearch:
     def complete(self, trials: Trials, chosen: np.ndarray | slice) -> None:
         """Nothing is left to measure."""
 
-    def refine(self, trials: Trials, chosen: np.ndarray, bal: np.ndarray) -> Refined:
+    def refine(self, trials: Trials, chosen: np.ndarray, absorbed: np.ndarray) -> Refined:
         """The paper stops at the trial redshift."""
         unknown = np.full(len(chosen), np.nan)
         return Refined(trials.z[chosen], unknown, np.full(len(chosen), Flag.UNREFINED))

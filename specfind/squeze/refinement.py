@@ -4,20 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specfind._ext.templates import NARROW_NAMES, Batch, refine_lags
+from specfind._ext.templates import Batch, refine_lags
 from specfind.core.flags import Flag
-from specfind.matching.frame import RestFrame
+from specfind.matching.frame import RestFrame, fit
 from specfind.matching.rebinning import BIN_VELOCITY, bin_position, lag_of, redshift_of
-from specfind.squeze.features import NARROW_LINES, Groups
+from specfind.squeze.features import NARROW_LINES, Groups, narrow_lines_seen
 from specfind.squeze.templates import Templates
 from specfind.squeze.trials import Refined
 
 COMB_SIGMA = 0.8  # bins
-# Narrow lines are seen if a comb of them scores this much, with this much from all but the best.
-NARROW_SCORE, NARROW_SUPPORT = 7.0, 2.5
 NARROW_ERROR_TERMS = (2.0, 80.0)  # times the noise; km/s, by which [O III] moves against the stars
-THICK_FOREST_LAG = int(lag_of(4.4))
-DRAGGED = 1500.0  # km/s; a BAL whose two matches differ by less stays on the usual scale
+LOCKED = 200.0  # km/s; a composite this near the narrow lines has locked on to them itself
+THICK_FOREST_REDSHIFT = 4.4
+ABSORBED_LAGS = np.arange(-36, 13, 2, dtype=np.int32)  # from the trial, which absorption drags red
+EVIDENCE_DOUBT = 0.01  # as a share; no basis is better than this, however bright the quasar
+DRAGGED = 2500.0  # km/s; a BAL whose two answers differ by less stays on the usual scale
 WEAKEST_LINES = 0.5  # the first coefficient, which is 2.5 for the mean quasar
 
 
@@ -56,33 +57,48 @@ class Refiner:
             self._comb[near] += weight**2 * np.exp(-0.5 * ((near - centre) / COMB_SIGMA) ** 2)
 
     def match(
-        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, bal: np.ndarray
+        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, absorbed: np.ndarray
     ) -> tuple[Match, np.ndarray]:
         """Match a composite, which does better than a basis, whose freedom can mimic a shift.
 
         Also returns what each error is made of, (trials, error terms): the noise, and the lines'
-        width, by a share of which real lines move. From version 2: how far the two composites
-        disagree, how weak the lines are, how unlike the composite, and whether they are absorbed.
+        width, by a share of which real lines move. From version 2: how weak the lines are,
+        how unlike the composite, and whether absorption had to be allowed for.
         """
         match = best_match(batch, rows, lags, self._templates.composite, self._frame)
         if not len(self._templates.absorbed):
             return match, np.column_stack([match.noise_error, match.noise_error * match.snr])
-        # Troughs and a thick forest eat the lines' blue sides, which drags that match to the red.
-        other = best_match(batch, rows, lags, self._templates.absorbed, self._frame)
-        apart = np.abs(other.lags - match.lags) * BIN_VELOCITY
-        absorbed = (lags > THICK_FOREST_LAG) | bal & (apart > DRAGGED)
-        match = Match(*np.where(absorbed, other, match))
+        # Troughs and a thick forest eat the lines' blue sides, and can leave N V as the main peak.
+        other = match.lags.copy()
+        far, bases = lags > lag_of(THICK_FOREST_REDSHIFT), self._templates
+        for these, basis in ((absorbed & far, bases.quasar), (absorbed & ~far, bases.absorbed)):
+            other[these] = self._scan(batch, rows[these], lags[these], basis)
+        dragged = np.abs(other - match.lags) * BIN_VELOCITY > DRAGGED
+        absorbed = absorbed & (dragged | far)
+        match.lags[absorbed] = other[absorbed]
+        match.noise_error[absorbed] = np.nan_to_num(match.noise_error[absorbed])
         evidence, strength = group["quasar"][:, :2].T
         width, weakness = match.noise_error * match.snr, strength.clip(WEAKEST_LINES) ** -2
         unlikeness = (1 - match.snr**2 / evidence.clip(1)).clip(0)
-        parts = (match.noise_error, width, apart, weakness, width * unlikeness, absorbed)
+        parts = (match.noise_error, width, weakness, width * unlikeness, absorbed)
         return match, np.column_stack(parts)
 
+    def _scan(
+        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, basis: np.ndarray
+    ) -> np.ndarray:
+        """The mean lag near each trial, weighted by the evidence for the basis."""
+        tried = (lags[:, None] + ABSORBED_LAGS).clip(0, self._frame.max_lag)
+        fits = fit(batch, rows.repeat(tried.shape[1]), tried.ravel(), basis)
+        evidence = fits[:, 0].reshape(tried.shape).astype(np.float64)
+        best = evidence.max(axis=1, keepdims=True)
+        weights = np.exp((evidence - best) / (2 + EVIDENCE_DOUBT * np.abs(best)))
+        return (weights * tried).sum(axis=1) / weights.sum(axis=1)
+
     def by_broad_lines(
-        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, bal: np.ndarray
+        self, batch: Batch, rows: np.ndarray, lags: np.ndarray, group: Groups, absorbed: np.ndarray
     ) -> Refined:
-        """The redshifts of trials at `lags` in `rows`, given their metrics and which are BALs."""
-        match, parts = self.match(batch, rows, lags, group, bal)
+        """The redshifts of trials at `lags` in `rows`, given metrics and which are absorbed."""
+        match, parts = self.match(batch, rows, lags, group, absorbed)
         too_near = match.lags < self._min_lag
         error = velocity_error(self._templates.error_terms, parts)
         error[too_near] = np.nan
@@ -93,15 +109,14 @@ class Refiner:
         self, narrow: Batch, rows: np.ndarray, lags: np.ndarray, comb: np.ndarray, broad: Refined
     ) -> Refined:
         """Replace the `broad` answers where the `comb` metrics show narrow lines near the trial."""
-        score, support, offset = (
-            comb[:, NARROW_NAMES.index(f"NARROW_{name}")] for name in ("SCORE", "SUPPORT", "OFFSET")
-        )
-        seen = np.flatnonzero((score >= NARROW_SCORE) & (support >= NARROW_SUPPORT))
+        shown, offset = narrow_lines_seen(comb, "NARROW")
+        seen = np.flatnonzero(shown)
         start = lags[seen] + offset[seen].astype(np.int32)
         match = best_match(narrow, rows[seen], start, self._comb, self._frame)
         sound = np.isfinite(match.noise_error) & (match.lags >= self._min_lag)
         z, error, flags = (values.copy() for values in broad)
-        z[seen[sound]], flags[seen[sound]] = redshift_of(match.lags[sound]), 0
+        apart = np.abs(lag_of(z[seen]) - match.lags) * BIN_VELOCITY > LOCKED
+        z[seen[sound & apart]], flags[seen[sound]] = redshift_of(match.lags[sound & apart]), 0
         error[seen[sound]] = np.hypot(
             NARROW_ERROR_TERMS[0] * match.noise_error[sound], NARROW_ERROR_TERMS[1]
         )

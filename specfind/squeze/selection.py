@@ -10,9 +10,11 @@ from specfind.core.spectra import Spectra
 from specfind.core.tables import blank_table
 from specfind.squeze.columns import ALTERNATIVES, model_columns
 from specfind.squeze.model import Model, Search, gather_inputs
+from specfind.squeze.refinement import THICK_FOREST_REDSHIFT
 from specfind.squeze.trials import Trials
 
-SURELY_BAL = 0.9
+LIKELY_BAL = 0.8
+WORTH_A_SCAN = 0.02  # the PROB from which an absorbed quasar gets the slower refinement
 
 
 def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -> np.ndarray:
@@ -36,7 +38,9 @@ def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -
     if classifier.screen:  # a spectrum's best trial is described even if the screen stopped it
         search.complete(trials, best[~trials.completed[best]])
     bal = classifier.bal_probabilities(inputs(best), votes[best])
-    z, error, refinement_flags = search.refine(trials, best, bal > SURELY_BAL)
+    absorbed = (bal > LIKELY_BAL) | (trials.z[best] > THICK_FOREST_REDSHIFT)
+    absorbed &= probabilities[best] > WORTH_A_SCAN
+    z, error, refinement_flags = search.refine(trials, best, absorbed)
 
     result = blank_table(len(spectra), dtype_of(model_columns(model.finder.recipe)))
     result["PROB"][found] = probabilities[best]

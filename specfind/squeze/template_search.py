@@ -8,6 +8,7 @@ import numpy as np
 from specfind._ext import templates as kernels
 from specfind.core.constants import RIGHT_VELOCITY
 from specfind.core.spectra import Bands, Spectra
+from specfind.matching.dropouts import set_aside_dropouts
 from specfind.matching.flattening import PLANES, Flattened, flattened
 from specfind.matching.rebinning import BIN_VELOCITY, Binned, Rebinner, lag_of, redshift_of
 from specfind.matching.sky_mask import sky_pixels
@@ -26,6 +27,7 @@ PEAK_SIGMAS = (1900.0, 400.0)  # km/s
 PEAKS_PER_WIDTH = (6, 2)
 MIN_PEAK_SIGNIFICANCE = 1.5
 MAX_TRIALS = 6  # per spectrum, after the first pass
+DISTINCT_LAGS = int(RIGHT_VELOCITY / BIN_VELOCITY)
 MIN_MATCH = 1.5  # signal-to-noise
 MIN_SHARE_OF_BEST_MATCH = 0.35
 
@@ -76,6 +78,8 @@ class TemplateSearch:
         Unless `complete`, only the first metrics are measured, and the others are left at 0.
         """
         binned = self._rebin(spectra, PLANES)
+        if "narrow" in self._groups:
+            set_aside_dropouts(binned)
         flags, _ = triage(spectra.flags, binned, FEWEST_USABLE_BINS)
         flat = flattened(binned, self._frame)
         pixels = (binned.flux, binned.ivar, binned.first, binned.last)
@@ -92,19 +96,26 @@ class TemplateSearch:
         scores = np.zeros(kept.shape, np.float32)
         kernels.screen_trials(
             batch, peaks, self._line_bins, self._templates.screen, self._frame.max_lag,
-            int(RIGHT_VELOCITY / BIN_VELOCITY), MIN_MATCH, MIN_SHARE_OF_BEST_MATCH,
+            DISTINCT_LAGS, MIN_MATCH, MIN_SHARE_OF_BEST_MATCH,
             kept, lags, scores, votes,
         )  # fmt: skip
-        found = (kept >= 0) & (lags >= self._min_lag)
+        if "narrow" in self._groups:
+            _anchor(self._features.narrow_lags(flat), kept, lags, scores, votes)
+        found = lags >= self._min_lag
         rows, lags = np.nonzero(found)[0].astype(np.int32), lags[found]
-        ranks, lines = np.divmod(kept[found], len(self._line_bins))
         z = redshift_of(lags)
+        # A trial that only narrow lines gave has no peak; it is named after the last trial line.
+        ranks, lines = np.divmod(kept[found], len(self._line_bins))
+        from_peak = kept[found] >= 0
         z_try = self._rebin.wave[peaks[rows, ranks]] / self._trial_waves[lines] - 1
+        z_try = np.where(from_peak, z_try, z)
+        lines[~from_peak] = len(self._line_bins) - 1
 
         metrics = np.zeros((len(rows), self._group_ends[-1]), np.float32)
         group = self.grouped(metrics)
-        share = scores[found] / scores.max(axis=1)[rows]
-        group["trial"].T[:] = heights[rows, ranks], z, scores[found], share, votes[found]
+        height = np.where(from_peak, heights[rows, ranks], np.nan)
+        share = scores[found] / scores.max(axis=1)[rows].clip(MIN_MATCH)
+        group["trial"].T[:] = height, z, scores[found], share, votes[found]
         at = Placed(rows, lags, found)
         self._features.match_lines(group, flat, at, peaks)
         self._features.compare_classes(group, flat, at, *np.hsplit(heights, PEAKS_PER_WIDTH[:1]))
@@ -127,12 +138,12 @@ class TemplateSearch:
             self._features.measure_shapes(group, trials.flat, rows, trials.lags[chosen])
         trials.metrics[chosen], trials.completed[chosen] = metrics, True
 
-    def refine(self, trials: Trials, chosen: np.ndarray, bal: np.ndarray) -> Refined:
-        """The precise redshifts of the trials with these indices, and whether each is a BAL."""
+    def refine(self, trials: Trials, chosen: np.ndarray, absorbed: np.ndarray) -> Refined:
+        """The precise redshifts of the trials with these indices, and whether each is absorbed."""
         assert isinstance(trials, MatchedTrials)
         rows, lags = trials.rows[chosen], trials.lags[chosen]
         group = self.grouped(trials.metrics[chosen])
-        refined = self._refine.by_broad_lines(trials.flat.batch, rows, lags, group, bal)
+        refined = self._refine.by_broad_lines(trials.flat.batch, rows, lags, group, absorbed)
         if "narrow" not in self._groups:
             return refined
         return self._refine.by_narrow_lines(
@@ -150,3 +161,19 @@ class TemplateSearch:
         """Views of the groups of columns in (trials, metrics)."""
         ends = pairwise(self._group_ends)
         return {name: metrics[:, slice(*it)] for name, it in zip(self._groups, ends, strict=True)}
+
+
+def _anchor(
+    narrow: np.ndarray, kept: np.ndarray, lags: np.ndarray, scores: np.ndarray, votes: np.ndarray
+) -> None:
+    """Put a trial at each spectrum's `narrow` lag, if it has one; the rest are (spectra, trials).
+
+    Broad lines can be far off centre, so the best trial nearby moves there. If there is none, the
+    last trial gives way.
+    """
+    rows = np.flatnonzero(narrow >= 0)
+    near = (lags[rows] >= 0) & (np.abs(lags[rows] - narrow[rows, None]) <= DISTINCT_LAGS)
+    new = rows[~near.any(axis=1)]
+    kept[new, -1], scores[new, -1], votes[new, -1] = -1, 0, 0
+    lags[rows] = np.where(near, -1, lags[rows])
+    lags[rows, np.where(near.any(axis=1), near.argmax(axis=1), -1)] = narrow[rows]

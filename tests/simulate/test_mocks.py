@@ -40,7 +40,7 @@ def test_the_forest_has_the_observed_mean_transmission(z):
 
 def test_varied_spectra_keep_true_labels(squeze):
     library = mock_library(np.arange(8880, 10_040), 200, seed=1)
-    spectra, labels = Augmenter(library)(400, np.random.default_rng(0))
+    spectra, labels = Augmenter(library)(500, np.random.default_rng(0))
     result = squeze.run(spectra)
     sure = result["PROB"] > 0.95
     assert np.isfinite(spectra.flux).all() and sure.sum() > 90

@@ -42,7 +42,7 @@ def styled(factor=lambda *_: 1, **style):
         (styled(lambda log_wave, z, rng: quasars.dust(log_wave, z, 2)), (0.5, 3), 0.95),
         (styled(strength=0.3), (1.5, 3.5), 0.9),
         (styled(width=0.25, strength=2), (2.1, 3.5), 0.95),
-        (styled(width=1.5, horns=4500), (0.15, 0.7), 0.9),
+        (styled(width=2, horns=7000, strength=0.6), (0.15, 0.7), 0.8),
     ],
     ids=["far", "break alone", "LoBAL", "red", "weak", "narrow", "double-peaked"],
 )
@@ -67,13 +67,22 @@ def test_impostors_are_not(squeze, mock, redshifts, snr):
     assert search(squeze, mock, redshifts, snr, 200)[0]["IS_QSO"].mean() <= 0.015
 
 
+def test_a_weak_lined_lobal_is_not_dragged_to_nitrogen(squeze):
+    mock = styled(quasars.low_ionisation_troughs, strength=0.4)
+    result, offsets = search(squeze, mock, (2.2, 3), 10)
+    assert result["IS_QSO"].mean() > 0.7 and np.mean(offsets[result["IS_QSO"]] > 4500) < 0.1
+
+
 def test_nothing_lies_below_the_lowest_redshift(squeze):
     result, _ = search(squeze, styled(), (-0.002, 0.008), 10)
     assert not (result["Z"] < 0.005).any()
 
 
 def test_narrow_lines_set_the_redshift(squeze):
-    result, offsets = search(squeze, styled(offset=-2800), (0.15, 0.8), 15)
+    def narrow(log_wave, z, rng):
+        return 1 + galaxies.nebular_lines(log_wave - np.log1p(z), 4, rng, active=True)
+
+    result, offsets = search(squeze, styled(narrow, offset=-2800), (0.15, 0.8), 15)
     assert np.mean(np.abs(offsets[result["IS_QSO"]]) < 150) > 0.9
 
 

@@ -6,19 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
+from specfind.core.constants import Kind
 from specfind.core.errors import InputError
 from specfind.core.progress import Advance
 from specfind.core.spectra import Spectra
+from specfind.core.statistics import velocity_offset
 from specfind.core.tables import names_of
 from specfind.core.threads import CHUNK_ROWS
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import Library
+from specfind.squeze.labels import right_find
 from specfind.squeze.model import Finder, gather_inputs
 from specfind.squeze.training.template_fitting import learn_templates
 from specfind.squeze.trials import Recipe
 
 TEMPLATE_QUASARS = 8000
 AUGMENT_BATCH = 1000
+FARTHEST_DRAG = 9000.0  # km/s
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,17 @@ class Examples:
         """The same spectra, with only some of the trials."""
         parts = (self.rows, self.z_try, self.z, self.features)
         return Examples(self.labels, *(part[trials] for part in parts))
+
+    def right(self, paper: bool = False) -> np.ndarray:
+        """Whether each trial is a quasar's, and leads to its redshift."""
+        kind, z_true = self.truth
+        right = right_find(self.z, kind, z_true, paper)
+        if paper:
+            return right
+        # Troughs drag a trial to the red, and refinement brings it back if it has no better one.
+        offset = velocity_offset(self.z, z_true)
+        dragged = (kind == Kind.BAL_QUASAR) & (offset > 0) & (offset < FARTHEST_DRAG)
+        return right | dragged & ~np.isin(self.rows, self.rows[right])
 
     @property
     def truth(self) -> tuple[np.ndarray, np.ndarray]:

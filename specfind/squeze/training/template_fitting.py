@@ -15,7 +15,8 @@ from specfind.matching.frame import MEAN_AMOUNT
 from specfind.matching.rebinning import Rebinner, redshift_of
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import Library
-from specfind.squeze.refinement import Refiner, velocity_error
+from specfind.simulate.plate import LOWEST_BAL_REDSHIFT
+from specfind.squeze.refinement import THICK_FOREST_REDSHIFT, Refiner, velocity_error
 from specfind.squeze.template_search import TemplateSearch
 from specfind.squeze.templates import FRAME, Templates
 from specfind.squeze.trials import Recipe
@@ -23,8 +24,9 @@ from specfind.squeze.trials import Recipe
 COMPOSITE_SCATTER = 0.4
 SCREEN_SMOOTHING = 1.5  # bins
 FEWEST_FOR_ERRORS = 20
-TYPICAL_ERROR_TERMS = (1.0, 0.01, 0.15, 500.0, 0.2, 800.0)
+TYPICAL_ERROR_TERMS = (1.0, 0.01, 500.0, 0.5, 1000.0)
 WITHIN_THREE_SIGMA = 0.98  # of the offsets
+FAINT_SNR = (2.0, 6.0)  # in a bin
 SDSS_SCALE_TO = (
     4.5  # redshift; the labels of farther quasars come from other lines, on other scales
 )
@@ -46,8 +48,9 @@ def learn_templates(
     on_scale = quasars[quasars.z <= max(SDSS_SCALE_TO, quasars.z.min())]
     rest = in_rest_frame(_flat(on_scale.spectra()), on_scale.z, FRAME, COMPOSITE_SCATTER)
     composite = mean_pattern(*rest, varied_mean)
-    spectra, labels = augment(count // 4, rng, only=Kind.BAL_QUASAR)
-    absorbed = mean_pattern(*in_rest_frame(_flat(spectra), labels["Z"], FRAME), composite)
+    spectra, labels = augment(count // 2, rng, only=Kind.BAL_QUASAR)
+    far = labels["Z"] > LOWEST_BAL_REDSHIFT
+    absorbed = factor_analysis(*in_rest_frame(_flat(spectra[far]), labels["Z"][far], FRAME), rng)
     quasar, galaxy, star = bases
     typical = np.array(TYPICAL_ERROR_TERMS, np.float32)
     templates = Templates(_screen(quasar[0]), composite, quasar, galaxy, star, typical, absorbed)
@@ -63,6 +66,7 @@ def _screen(mean: np.ndarray) -> np.ndarray:
 
 def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.ndarray:
     """The terms that fit the quasars' own redshift offsets best, scaled to cover their tails."""
+    quasars = _with_fainter_copies(quasars)
     spectra = quasars.spectra()
     search = TemplateSearch(recipe, templates, spectra.wave, None)
     trials = search.find(spectra)
@@ -70,11 +74,11 @@ def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.n
         np.abs(velocity_offset(trials.z, quasars.z[trials.rows])) < RIGHT_VELOCITY
     )
     rows = trials.rows[near]
-    group, no_bal = search.grouped(trials.metrics[near]), np.zeros(len(near), bool)
+    group, far = search.grouped(trials.metrics[near]), trials.z[near] > THICK_FOREST_REDSHIFT
     refiner = Refiner(templates, FRAME, recipe.min_redshift)
-    match, parts = refiner.match(trials.flat.batch, rows, trials.lags[near], group, no_bal)
+    match, parts = refiner.match(trials.flat.batch, rows, trials.lags[near], group, far)
     z = redshift_of(match.lags)
-    by_broad_lines = search.refine(trials, near, no_bal).z == z
+    by_broad_lines = search.refine(trials, near, far).z == z
     used = np.isfinite(match.noise_error) & by_broad_lines
     if used.sum() < FEWEST_FOR_ERRORS:
         return templates.error_terms
@@ -91,6 +95,17 @@ def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.n
     terms = np.exp(minimize(cost, start).x)
     scale = np.quantile(offsets / velocity_error(terms, parts), WITHIN_THREE_SIGMA) / 3
     return (terms * max(scale, 1)).astype(np.float32)
+
+
+def _with_fainter_copies(quasars: Library) -> Library:
+    """Labelled quasars are mostly bright, so a noisier copy of each shows what noise does."""
+    count, rng = len(quasars.z), np.random.default_rng(0)
+    both = quasars[np.tile(np.arange(count), 2)]
+    gain = (quasars.snr / rng.uniform(*FAINT_SNR, count)).clip(1)[:, None] ** 2
+    extra = np.where(np.isfinite(quasars.variance), quasars.variance, 0) * (gain - 1)
+    both.flux[count:] += np.sqrt(extra) * rng.standard_normal(extra.shape)
+    both.variance[count:] *= gain
+    return both
 
 
 def _flat(spectra: Spectra) -> Flattened:

@@ -20,7 +20,7 @@ from specfind.squeze.classifier import (
     calibrated,
 )
 from specfind.squeze.forest import Forest
-from specfind.squeze.labels import paper_classes, right_find
+from specfind.squeze.labels import paper_classes
 from specfind.squeze.model import Finder, Model
 from specfind.squeze.scoring import Finds, brief_scores
 from specfind.squeze.selection import best_distinct
@@ -28,9 +28,9 @@ from specfind.squeze.training import fitting
 from specfind.squeze.training.examples import AUGMENT_BATCH, Examples, LabelledSpectra, TrainingSet
 
 CALIBRATED_THRESHOLD = 0.5  # more likely right than wrong
-FOLD_SHARE = 0.15  # of the varied spectra; the folds' models only have to be like the final one
-BOOSTED_TREES, PAPER_TREES, BAL_TREES = 400, 1000, 100
-VARIED_PER_SPECTRUM, MOST_VARIED = 120, 400_000
+FOLD_SHARE = 0.1  # of the varied spectra; the folds' models only have to be like the final one
+BOOSTED_TREES, PAPER_TREES, BAL_TREES = 500, 1000, 100
+VARIED_PER_SPECTRUM, MOST_VARIED = 150, 500_000
 FOLDS = 4
 SCREEN_TREES = 40
 FEWEST_FOR_SCREEN, MOST_FOR_SCREEN = 20_000, 50_000  # varied spectra; it uses up a fifth of them
@@ -168,7 +168,7 @@ def _steps(augment: int) -> int:
 def _grow_screen(parts: list[Examples], finder: Finder, seed: int, threads: int) -> Forest:
     columns = np.array([finder.metric_names.index(name) for name in finder.first_metric_names])
     examples = Examples.joined([replace(it, features=it.features[:, columns]) for it in parts])
-    right = right_find(examples.z, *examples.truth)
+    right = examples.right()
     grown = fitting.grow_boosted(examples.features, right, SCREEN_TREES, seed, threads)
     return fitting.boosted_forest(grown, columns)
 
@@ -177,7 +177,7 @@ def _grow(
     examples: Examples, inputs: tuple[str, ...], options: TrainingOptions, paper: bool, threads: int
 ) -> Classifier:
     kind, z_true = examples.truth
-    right = right_find(examples.z, kind, z_true, paper)
+    right = examples.right(paper)
 
     def forest(side: np.ndarray | slice, name: str) -> Forest:
         if len(np.unique(right[side])) < 2:
