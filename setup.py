@@ -12,7 +12,7 @@ SANITIZE = ["-fsanitize=address", "-g", "-O1"] if CHECKED else []
 # Lets sums vectorise. Unlike -ffast-math it keeps NaN and changes nothing outside the module.
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
 # The others must round as written: upstream's window edges fall exactly on pixels.
-MODULES_OF_LONG_SUMS = {"continuum", "sources", "templates"}
+MODULES_OF_LONG_SUMS = {"continuum", "noise", "sources", "templates"}
 
 extensions = [
     Extension(

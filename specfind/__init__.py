@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from specfind.core.errors import ConfigError, InputError, ModelError, OutputError, SpecfindError
     from specfind.core.flags import Flag
     from specfind.core.readers import CatalogueLayout, Reader
-    from specfind.core.spectra import Instrument, Spectra
+    from specfind.core.spectra import Instrument, Spectra, SpectraList
     from specfind.core.stages import Decision, Stage, option, stage
     from specfind.io.readers import read
     from specfind.io.truth import Truth
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.1"
 __all__ = [
     "CatalogueLayout", "Column", "ConfigError", "Decision", "Flag", "InputError", "Instrument",
-    "ModelError", "OutputError", "Reader", "Results", "SpecfindError", "Spectra", "Stage", "Truth",
-    "evaluate", "option", "plot", "read", "stage",
+    "ModelError", "OutputError", "Reader", "Results", "SpecfindError", "Spectra", "SpectraList",
+    "Stage", "Truth", "evaluate", "option", "plot", "read", "stage",
 ]  # fmt: skip
 
 # Imported on first use, so that `specfind --help` does not wait for NumPy.
@@ -33,7 +33,7 @@ _HOMES = {
     "core.errors": ("ConfigError", "InputError", "ModelError", "OutputError", "SpecfindError"),
     "core.flags": ("Flag",),
     "core.readers": ("CatalogueLayout", "Reader"),
-    "core.spectra": ("Instrument", "Spectra"),
+    "core.spectra": ("Instrument", "Spectra", "SpectraList"),
     "core.stages": ("Decision", "Stage", "option", "stage"),
     "io.readers": ("read",),
     "io.truth": ("Truth",),

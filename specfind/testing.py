@@ -1,7 +1,7 @@
 """Conformance checks for plugins. Each raises AssertionError, saying what is wrong."""
 
 import io
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,12 @@ import numpy as np
 from specfind.core.flags import Flag
 from specfind.core.identifiers import identifier_columns, keyed, spectrum_codes
 from specfind.core.plugins import READER_GROUP, installed
-from specfind.core.spectra import Spectra
+from specfind.core.readers import NO_HINTS
+from specfind.core.spectra import Spectra, batches_in
 from specfind.core.stages import run_stage, stage
 from specfind.core.tables import names_of
 from specfind.io.fits import open_fits
+from specfind.io.readers import OtherFile
 from specfind.io.stored import StoredSpectra
 from specfind.simulate.plate import mock_plate
 
@@ -61,10 +63,15 @@ def check_stage(name: str, **options: Any) -> None:
 def check_reader(name: str, sample: str | PathLike[str]) -> None:
     """Reads one of the reader's own files with it."""
     reader = installed(READER_GROUP)[name].load()()
-    with open_fits(Path(sample)) as file:
+    is_fits = getattr(reader, "takes_fits", True)
+    opened: Any = (
+        open_fits(Path(sample)) if is_fits else nullcontext(OtherFile(Path(sample), True, NO_HINTS))
+    )
+    with opened as file:
         _require(reader.recognises(file), "it does not recognise the sample")
         spectra = reader.read(file, True)
         spectra = spectra[:] if isinstance(spectra, StoredSpectra) else spectra
+        spectra = batches_in(spectra)[0]
     _require(isinstance(spectra, Spectra) and len(spectra) > 0, "it must return a Spectra")
     needed = {*getattr(reader, "key", ()), "RA", "DEC"}
     _require(needed <= set(names_of(spectra.ids)), "its ids must hold its key, RA and DEC")

@@ -28,6 +28,15 @@ class Scribbling:
         spectra.flux[:] = 0
         return np.ones(len(spectra), [("FLAGS", "i4")])
 
+class ArrayReader:
+    holds_one_object, takes_fits = True, False
+
+    def recognises(self, file):
+        return file.path.suffix == ".npy"
+
+    def read(self, file, apply_masks):
+        return specfind.Spectra(*np.load(file.path))
+
 class ImageReader:
     holds_one_object = True
 
@@ -45,6 +54,7 @@ scribbling = odd:Scribbling
 missing = no_such_module:Stage
 [specfind.readers]
 image = odd:ImageReader
+array = odd:ArrayReader
 absent = no_such_module:Reader
 """
 
@@ -206,7 +216,8 @@ def test_a_plugin_reader(python, mocks):
     fitsio.write(
         "own.fits", np.vstack([spectra.wave, spectra.flux[0], spectra.ivar[0]]), header={"MINE": 1}
     )
-    assert "1 quasar" in python("-m", "specfind", "run", "own.fits").stdout
+    np.save("own.npy", fitsio.read("own.fits"))
+    assert "2 quasars" in python("-m", "specfind", "run", "own.fits", "own.npy").stdout
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def _work(
     files = [task for _, task in tasks]
     with (
         progress_bar("searching", sum(map(len, files)), "file") as progress,
-        closing(run_tasks(files, job, job.wants_masks, processes, progress)) as results,
+        closing(run_tasks(files, job, job.wants_masks, processes, progress, job.hints)) as results,
     ):
         for result, (name, _) in zip(results, tasks, strict=True):
             parts.save(name, result)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from specfind.core.readers import Hints
 from specfind.core.spectra import Spectra
 from specfind.core.stages import Settings
 from specfind.io.products import Product
@@ -29,6 +30,7 @@ class Job(Protocol):
     command: str
     content: str
     wants_masks: bool
+    hints: Hints
     settings: dict[str, Settings]  # by table
     attachments: dict[str, bytes]
     also_read: list[Path]  # tables that decide its rows

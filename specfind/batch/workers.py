@@ -13,6 +13,7 @@ import numpy as np
 
 from specfind.core.errors import InputError, SpecfindError
 from specfind.core.progress import Advance
+from specfind.core.readers import NO_HINTS, Hints
 from specfind.core.spectra import Spectra
 from specfind.core.threads import even_slices
 from specfind.io.inputs import InputFile
@@ -58,9 +59,10 @@ def run_tasks(
     apply_masks: bool,
     processes: int,
     progress: Advance,
+    hints: Hints = NO_HINTS,
 ) -> Generator[TaskResult[T], None, None]:
     """Read each task's files and apply `work` to them, yielding in order."""
-    job = _Job(work, apply_masks)
+    job = _Job(work, apply_masks, hints)
     if min(processes, len(tasks)) <= 1:
         for task in tasks:
             yield job(task)
@@ -90,10 +92,13 @@ def run_tasks(
 class _Job(Generic[T]):
     work: Work[T]
     apply_masks: bool
+    hints: Hints
 
     def __call__(self, task: list[InputFile]) -> TaskResult[T]:
         result: TaskResult[T] = TaskResult([], [])
-        opened = open_files(task, self.apply_masks, lambda *it: result.failures.append(it))
+        opened = open_files(
+            task, self.apply_masks, lambda *it: result.failures.append(it), self.hints
+        )
         for single, files in groupby(opened, key=lambda file: file.single):
             for run in [list(files)] if single else ([file] for file in files):
                 counts = [

@@ -10,6 +10,7 @@ from specfind.core.errors import ConfigError
 
 EXAMPLES = (
     "specfind run spPlate-1234-56789.fits          # writes specfind-spPlate-1234-56789.fits",
+    "specfind run my-spectrum.txt --air",
     "specfind run spectra/ -o quasars.fits --quasars-only --threshold 0.9",
     "specfind run @plates.txt -o results/          # a result for each plate",
 )
@@ -39,6 +40,12 @@ def add_arguments(parser: Parser) -> None:
         help="a lens candidate has P_LENS above this (default: 0.95)",
     )
     common.add_finds_only(parser)
+    add("--air", action="store_true", help="wavelengths are in air, where a file does not say")
+    add("--wave-unit", metavar="UNIT", help="of the wavelengths in plain files, such as nm")
+    add(
+        "--columns", type=lambda text: tuple(text.split(",")), default=(), metavar="A,B,C",
+        help="a text file's columns in order: wave, flux, sigma, variance, ivar, mask or skip",
+    )  # fmt: skip
     common.add_files(
         parser, "--redshifts", "a pipeline's tables, for gasnet to take classes and redshifts from"
     )
@@ -46,9 +53,11 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Arguments) -> int:
     """Find quasars and lenses, and write a row for every spectrum."""
+    from specfind.core.readers import Hints
     from specfind.pipeline.run import StagesJob
 
-    rest = arguments.catalogue, arguments.redshifts, arguments.only
+    hints = Hints(arguments.air, arguments.wave_unit, arguments.columns)
+    rest = arguments.catalogue, arguments.redshifts, arguments.only, hints
     return run_job(arguments, lambda threads: StagesJob(stage_options(arguments), threads, *rest))
 
 

@@ -13,5 +13,5 @@ def air_to_vacuum(air: np.ndarray) -> np.ndarray:
 
 def refractive_index(vacuum: np.ndarray) -> np.ndarray:
     """That of air at these vacuum wavelengths in Angstrom (Ciddor 1996)."""
-    s = (1e4 / vacuum) ** 2
+    s = (1e4 / np.maximum(vacuum, 2000)) ** 2  # the formula has poles further down
     return 1 + 0.05792105 / (238.0185 - s) + 0.00167917 / (57.362 - s)

@@ -28,6 +28,7 @@ class Flag(IntFlag):
     MISSING_ARM = 1 << 17
     NEIGHBOUR = 1 << 18
     RECURRING = 1 << 19
+    NOISE_ESTIMATED = 1 << 20
 
     @classmethod
     def _missing_(cls, value: Any) -> Any:

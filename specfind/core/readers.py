@@ -26,6 +26,33 @@ class Reader(Protocol):
         """The file's `Spectra`, in vacuum Angstrom, with identifiers and then RA and DEC."""
 
 
+class Hints(NamedTuple):
+    """What the user says of files that do not say it themselves.
+
+    air: their wavelengths are in air.
+    wave_unit: the unit of their wavelengths, as astropy spells it.
+    columns: the names of a text file's columns, in order.
+    """
+
+    air: bool = False
+    wave_unit: str | None = None
+    columns: tuple[str, ...] = ()
+
+    def settings(self) -> dict[str, Any]:
+        """Those that were given, as FITS keywords."""
+        texts = (ascii(it)[1:-1] for it in (self.wave_unit or "", ",".join(self.columns)))
+        return {key: it for key, it in zip(HINT_KEYWORDS, (self.air, *texts), strict=True) if it}
+
+    @classmethod
+    def recorded_in(cls, settings: Mapping[str, Any]) -> "Hints":
+        air, unit, columns = map(settings.get, HINT_KEYWORDS)
+        return cls(air is True, unit, tuple(columns.split(",")) if columns else ())
+
+
+HINT_KEYWORDS = ("AIR", "WAVEUNIT", "COLUMNS")
+NO_HINTS = Hints()
+
+
 class CatalogueLayout(NamedTuple):
     """The columns in which one of a survey's catalogues gives classes and redshifts.
 
@@ -53,12 +80,19 @@ class CatalogueLayout(NamedTuple):
 
 @cache
 def installed_readers() -> dict[str, Reader]:
-    """The readers that load, by name: ours first, and among them those of many small files."""
+    """The readers that load, by name, in the order in which they are asked.
+
+    Our surveys come first, those of many small files before the others; then plugins; and last
+    the readers that take any file of a plain kind.
+    """
     readers = {}
     for name, entry in installed(READER_GROUP).items():
         try:
             reader = entry.load()()
-            readers[not is_built_in(reader), not reader.holds_one_object, name] = reader
+            is_fallback = getattr(reader, "is_fallback", 0)
+            readers[is_fallback, not is_built_in(reader), not reader.holds_one_object, name] = (
+                reader
+            )
         except Exception:  # a broken plugin stops only itself; `specfind stages` says why
             continue
     return {rank[-1]: readers[rank] for rank in sorted(readers)}

@@ -1,16 +1,20 @@
 """The batch of spectra that readers make and stages take."""
 
 import copy
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from specfind.core import noise
+from specfind.core.air import air_to_vacuum
 from specfind.core.errors import ConfigError, InputError
+from specfind.core.flags import Flag
 from specfind.core.tables import make_table, side_by_side, stack_tables
 
 MAX_PIXELS = 1_000_000
+LARGEST_SINGLE = 1e30
 OPTICAL = (3000.0, 12_000.0)  # Angstrom
 
 
@@ -22,10 +26,12 @@ class Instrument(NamedTuple):
 
     flux_unit: as figures show it.
     arm_joins: the wavelengths where its arms meet; None if they are not known.
+    assumed: what the file did not say and the reader had to assume, for a run's summary.
     """
 
     flux_unit: str = "units of the input"
     arm_joins: Bands | None = None
+    assumed: tuple[str, ...] = ()
 
 
 UNKNOWN_INSTRUMENT = Instrument()
@@ -35,9 +41,11 @@ SURVEY_FLUX_UNIT = "10⁻¹⁷ erg s⁻¹ cm⁻² Å⁻¹"
 class Spectra:
     """Spectra on one wavelength grid.
 
-    wave: (npix,), increasing, in vacuum Angstrom.
+    wave: (npix,), increasing, in Angstrom; in vacuum, unless `air` is true.
     flux, ivar: (n, npix) or (npix,), of any real dtype, byte order and unit. `ivar == 0` masks
         a pixel. Contiguous native floats are not copied, and nothing ever writes to them.
+    sigma: the 1-sigma errors, in place of `ivar`. With neither, the noise is estimated from the
+        scatter, and the spectra are flagged NOISE_ESTIMATED.
     ids: a structured array with a row per spectrum; by default the row number, as ROW.
     flags: the reader's `Flag` bits, per spectrum.
     first, last: each spectrum's own range of pixels, both ends included; by default the span of
@@ -49,16 +57,25 @@ class Spectra:
         self,
         wave: ArrayLike,
         flux: ArrayLike,
-        ivar: ArrayLike,
+        ivar: ArrayLike | None = None,
         ids: np.ndarray | None = None,
         flags: ArrayLike = 0,
         first: ArrayLike | None = None,
         last: ArrayLike | None = None,
         instrument: Instrument = UNKNOWN_INSTRUMENT,
+        *,
+        sigma: ArrayLike | None = None,
+        air: bool = False,
     ) -> None:
         self.instrument = instrument
-        self.wave = checked_wave(wave)
-        self.flux, self.ivar = _checked_pixels(flux, ivar, len(self.wave))
+        self.wave = air_to_vacuum(checked_wave(wave)) if air else checked_wave(wave)
+        if sigma is not None:
+            if ivar is not None:
+                raise ConfigError("give ivar or sigma, not both")
+            ivar = _ivar_of(sigma, flux)
+        self.flux, self.ivar = _checked_pixels(
+            flux, np.ones(np.shape(flux), bool) if ivar is None else ivar, len(self.wave)
+        )
         count, pixels = self.flux.shape
         self.ids = make_table(ROW=np.arange(count)) if ids is None else np.asarray(ids)
         if self.ids.dtype.names is None or self.ids.shape != (count,):
@@ -70,6 +87,31 @@ class Spectra:
         self.first, self.last = _per_row("first", first, count), _per_row("last", last, count)
         if ((self.first < 0) | (self.last < self.first - 1) | (self.last >= pixels)).any():
             raise InputError(f"first and last must be in order, from 0 to {pixels - 1}")
+        if ivar is None:
+            estimate = noise.estimated_ivar(
+                noise.Rows(self.flux, self.first, self.last), self.ivar > 0
+            )
+            self._take_ivar(np.arange(count), estimate)
+
+    def with_sound_noise(self) -> "Spectra":
+        """The same spectra; but errors that cannot be right are replaced, with NOISE_ESTIMATED."""
+        rows, ivar = noise.mended_ivar(noise.Rows(self.flux, self.first, self.last), self.ivar)
+        fresh = self.flags[rows] & Flag.NOISE_ESTIMATED == 0
+        if not fresh.any():
+            return self
+        mended = copy.copy(self)
+        mended._take_ivar(rows[fresh], ivar[fresh])
+        return mended
+
+    def _take_ivar(self, rows: np.ndarray, ivar: np.ndarray) -> None:
+        """Put estimates into copies of `ivar` and `flags`."""
+        sizes = np.where(ivar > 0, ivar, 1)
+        is_single = ((sizes > 1 / LARGEST_SINGLE) & (sizes < LARGEST_SINGLE)).all(axis=1)
+        ivar[is_single] = ivar[is_single].astype(np.float32)  # the same in any batch
+        dtype = self.flux.dtype if is_single.all() else np.float64
+        self.flux, self.ivar = self.flux.astype(dtype, copy=False), self.ivar.astype(dtype)
+        self.ivar[rows], self.flags = ivar, self.flags.copy()
+        self.flags[rows] |= Flag.NOISE_ESTIMATED
 
     @staticmethod
     def from_desispec(spectra: object) -> "Spectra":
@@ -79,11 +121,11 @@ class Spectra:
         return from_desispec(spectra)
 
     @staticmethod
-    def from_specutils(spectrum: object) -> "Spectra":
-        """From a `specutils.Spectrum` with an uncertainty, and wavelengths in vacuum."""
-        from specfind.surveys.specutils import from_specutils
+    def from_specutils(spectrum: object, air: bool = False) -> "Spectra | SpectraList":
+        """From a `specutils.Spectrum`, or a `SpectrumList` of arms or of objects."""
+        from specfind.surveys.plain.specutils import from_specutils
 
-        return from_specutils(spectrum)
+        return from_specutils(spectrum, air)
 
     def __len__(self) -> int:
         return len(self.flux)
@@ -113,6 +155,65 @@ class Spectra:
         extended = copy.copy(self)
         extended.ids = side_by_side(self.ids, columns)
         return extended
+
+
+class SpectraList:
+    """Spectra on several grids, which a stage takes in one call as it takes a `Spectra`.
+
+    `batches` holds them in order, as a `Spectra` for each run that shares a grid.
+    """
+
+    def __init__(self, batches: Iterable["Spectra | SpectraList"]) -> None:
+        self.batches: list[Spectra] = [each for it in batches for each in batches_in(it)]
+        self._stops = np.cumsum([0, *map(len, self.batches)])
+
+    def __len__(self) -> int:
+        return int(self._stops[-1])
+
+    def __repr__(self) -> str:
+        return f"<SpectraList: {len(self)} spectra in {len(self.batches)} batches>"
+
+    @property
+    def ids(self) -> np.ndarray:
+        return stack_tables([batch.ids for batch in self.batches])
+
+    @property
+    def flags(self) -> np.ndarray:
+        return np.concatenate([batch.flags for batch in self.batches])
+
+    def __getitem__(self, rows: int | slice | ArrayLike) -> "Spectra | SpectraList":
+        """Some of the spectra, chosen as rows of an array are."""
+        numbers = np.arange(len(self))[rows if isinstance(rows, slice) else np.atleast_1d(rows)]
+        places = self._stops.searchsorted(numbers, "right") - 1
+        chosen = [
+            self.batches[at][row - self._stops[at]] for at, row in zip(places, numbers, strict=True)
+        ]
+        return gathered(chosen or [self.batches[0][:0]])
+
+
+def batches_in(spectra: "Spectra | SpectraList") -> list[Spectra]:
+    return spectra.batches if isinstance(spectra, SpectraList) else [spectra]
+
+
+def gathered(parts: Sequence[Spectra]) -> Spectra | SpectraList:
+    """The parts as one, in order: a `Spectra` if they share a grid."""
+    batches = batch_together(parts)
+    return batches[0] if len(batches) == 1 else SpectraList(batches)
+
+
+def in_batches(search: Callable[[Spectra], np.ndarray], spectra: Any) -> np.ndarray:
+    """The rows that `search` gives, in order, for a `Spectra` or for several on any grids."""
+    if isinstance(spectra, list | tuple) and spectra:
+        spectra = SpectraList(spectra)
+    parts = [checked_spectra(part) for part in batches_in(spectra)]
+    if len(parts) == 1:
+        return search(parts[0])
+    grids: dict[bytes, list[int]] = {}
+    for place, part in enumerate(parts):
+        grids.setdefault(part.wave.tobytes(), []).append(place)
+    order = [place for places in grids.values() for place in places]
+    result = np.concatenate([search(it) for it in batch_together([parts[at] for at in order])])
+    return result[np.argsort(np.repeat(order, [len(parts[at]) for at in order]), kind="stable")]
 
 
 def checked_spectra(spectra: object) -> Spectra:
@@ -148,7 +249,8 @@ def batch_together(parts: Sequence[Spectra]) -> list[Spectra]:
     """Pad neighbours that share a grid into batches, keeping the order."""
     runs: list[tuple[np.ndarray, list[Spectra]]] = []
     for part in parts:
-        wave = merged_grid(runs[-1][0], part.wave) if runs else None
+        is_alike = runs and runs[-1][1][0].instrument.assumed == part.instrument.assumed
+        wave = merged_grid(runs[-1][0], part.wave) if is_alike else None
         if wave is None:
             runs.append((part.wave, [part]))
         else:
@@ -174,7 +276,9 @@ def _padded(wave: np.ndarray, parts: list[Spectra]) -> Spectra:
         flags=np.concatenate([part.flags for part in parts]),
         first=np.concatenate([part.first for part in parts]) + shifts,
         last=np.concatenate([part.last for part in parts]) + shifts,
-        instrument=instruments.pop() if len(instruments) == 1 else UNKNOWN_INSTRUMENT,
+        instrument=instruments.pop()
+        if len(instruments) == 1
+        else Instrument(assumed=parts[0].instrument.assumed),
     )
 
 
@@ -209,6 +313,18 @@ def _checked_pixels(flux: ArrayLike, ivar: ArrayLike, pixels: int) -> tuple[np.n
     # Doubles stay doubles: in physical units, an inverse variance can overflow float32.
     dtype = np.float64 if max(flux.itemsize, ivar.itemsize) > 4 else np.float32
     return np.require(flux, dtype, ["C", "A"]), np.require(ivar, dtype, ["C", "A"])
+
+
+def _ivar_of(sigma: Any, flux: Any) -> np.ndarray:
+    if hasattr(sigma, "to_value") and hasattr(flux, "unit"):
+        sigma = sigma.to_value(flux.unit)
+    values = np.ma.filled(sigma, 0) if hasattr(sigma, "mask") else sigma
+    try:
+        return np.broadcast_to(noise.raised(values, -2), np.shape(flux))
+    except ValueError:
+        raise InputError(
+            f"flux has shape {np.shape(flux)}, but sigma has {np.shape(sigma)}"
+        ) from None
 
 
 def _per_row(name: str, values: ArrayLike, count: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from specfind.core.spectra import Spectra, checked_spectra
+from specfind.core.spectra import Spectra, SpectraList, in_batches
 from specfind.core.stages import Settings, checked_threshold, option
 from specfind.core.threads import map_chunks, thread_count
 from specfind.gasnet.columns import COLUMNS, LENS
@@ -52,9 +52,16 @@ class GasnetStage:
         model = self.model
         return {"MODELSUM": model.checksum, "ARCH": model.architecture, "THRESH": self.threshold}
 
-    def run(self, spectra: Spectra) -> np.ndarray:
+    def run(self, spectra: Spectra | SpectraList | list[Spectra]) -> np.ndarray:
         """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
-        spectra = checked_spectra(spectra)
+        return in_batches(self._search, spectra)
+
+    def _search(self, spectra: Spectra) -> np.ndarray:
         find = LensFinder(self.model, spectra.wave, self.threshold)
-        parts = map_chunks(lambda rows: find(spectra[rows]), len(spectra), self.threads, CHUNK_ROWS)
+        parts = map_chunks(
+            lambda rows: find(spectra[rows].with_sound_noise()),
+            len(spectra),
+            self.threads,
+            CHUNK_ROWS,
+        )
         return np.concatenate(parts)

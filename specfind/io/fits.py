@@ -14,6 +14,7 @@ import numpy as np
 
 from specfind.core.errors import InputError, SpecfindError, UnrelatedFileError, first_line
 from specfind.core.files import open_file
+from specfind.core.readers import NO_HINTS, Hints
 from specfind.core.tables import columns_of, native_table
 from specfind.io.raw_hdus import (
     BLOCK_BYTES,
@@ -31,6 +32,10 @@ IMAGE_HDU = 0
 PLAIN_NAME = re.compile(r"/[A-Za-z0-9_./-]{1,999}")  # cfitsio obeys [ ], ( ), + and $ in a name
 
 
+class NotFitsError(UnrelatedFileError):
+    """A file in some other format."""
+
+
 class FitsFile:
     """An open file whose HDUs are described one at a time, and only when asked for.
 
@@ -38,9 +43,11 @@ class FitsFile:
     times as long as reading the spectrum. The file is closed with `stack`.
     """
 
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        self.path, self._stack = path, stack
-        self._refusal = InputError if has_fits_suffix(path) else UnrelatedFileError
+    def __init__(
+        self, path: Path, stack: ExitStack, named: bool = True, hints: Hints = NO_HINTS
+    ) -> None:
+        self.path, self._stack, self.is_named, self.hints = path, stack, named, hints
+        self._refusal = InputError if has_fits_suffix(path) else NotFitsError
         self._descriptor = self._plain_descriptor()
         self._hdus: dict[int, Any] = {}
         primary = raw_hdu(self._descriptor, 0)
@@ -67,7 +74,7 @@ class FitsFile:
             kind = self._kind(number)
             if kind is None:
                 return None
-            maker = fitsio.hdu.ImageHDU if kind == IMAGE_HDU else fitsio.hdu.TableHDU
+            maker = (fitsio.hdu.ImageHDU, fitsio.hdu.AsciiTableHDU, fitsio.hdu.TableHDU)[kind]
             hdu = self._hdus[number] = maker(self.fits._FITS, number)
             require_within_limit(hdu._info["data_end"] - hdu._info["data_start"])
         return self._hdus[number]
@@ -183,7 +190,7 @@ def errors_naming(path: Path) -> Iterator[None]:
     try:
         yield
     except SpecfindError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except AssertionError:
         raise
     except MemoryError:

@@ -10,6 +10,7 @@ import numpy as np
 
 from specfind.core.errors import InputError
 from specfind.core.identifiers import identifier_columns, row_names
+from specfind.core.readers import Hints
 from specfind.core.spectra import Spectra
 from specfind.io.inputs import InputFile, expand_all
 from specfind.io.products import Product
@@ -17,6 +18,7 @@ from specfind.io.provenance import recorded_paths
 from specfind.io.readers import open_files
 from specfind.io.stored import blocks
 
+LONG_GRID = 24_000  # pixels
 MOVED = "if the spectra have moved, say where with --spectra"
 
 
@@ -47,6 +49,7 @@ def spectra_of(
     table, inputs = product.first_table, product.inputs
     columns, stops = identifier_columns(table), np.cumsum(inputs["N_ROWS"])
     apply_masks = not any(own.get("PAPER") is True for own in product.settings.values())
+    hints = Hints.recorded_in(next(iter(product.settings.values())))
     is_further_arm = np.append((inputs["N_SPECTRA"] == 0) & (inputs["ERROR"] == ""), False)
     for source, group in groupby(
         sorted(set(map(int, rows))), lambda row: stops.searchsorted(row, "right")
@@ -54,7 +57,7 @@ def spectra_of(
         end = next(row for row in count(source + 1) if not is_further_arm[row])
         path, *partners = map(finder.of, recorded_paths(inputs[source:end]))
         files = [InputFile(path, True, tuple(partners))]
-        with closing(open_files(files, apply_masks, _refuse)) as opened:
+        with closing(open_files(files, apply_masks, _refuse, hints)) as opened:
             spectra, wanted = next(opened).spectra, list(group)
             names, found = row_names(spectra.ids, columns), []
             places = {name: place for place, name in enumerate(names)}
@@ -64,7 +67,7 @@ def spectra_of(
                 # Its own position tells namesakes apart, unless rows were dropped or reordered.
                 own = row - stops[source] + inputs["N_ROWS"][source]
                 found.append(own if names[own : own + 1] == [name] else places[name])
-            for block in blocks(len(found), len(spectra.wave)):
+            for block in blocks(len(found), LONG_GRID):
                 batch = spectra[found[block]]
                 yield from ((row, batch[place]) for place, row in enumerate(wanted[block]))
 

@@ -27,7 +27,7 @@ NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": 
 PIXEL_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 VALUE = re.compile(
     rb"= *(?:'(?P<text>(?:[^']|'')*)'|(?P<whole>[+-]?\d+) *(?:/|$)"
-    rb"|(?P<real>[+-]?(?:\d+\.?\d*|\.\d+)(?:[DEde][+-]?\d+)?) *(?:/|$))"
+    rb"|(?P<real>[+-]?(?:\d+\.?\d*|\.\d+)(?:[DEde][+-]?\d+)?) *(?:/|$)|(?P<logical>[TF]))"
 )
 BITS = dict(zip("XLBAIJEKDCPMQ", (1, 8, 8, 8, 16, 32, 32, 64, 64, 64, 64, 128, 128), strict=True))
 
@@ -52,6 +52,8 @@ class Cards:
             return default
         if value["text"] is not None:
             return value["text"].decode("ascii", "replace").replace("''", "'").rstrip()
+        if value["logical"]:
+            return value["logical"] == b"T"
         if value["whole"]:
             return int(value["whole"])
         return float(value["real"].upper().replace(b"D", b"E"))

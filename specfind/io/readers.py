@@ -13,19 +13,27 @@ from specfind.core.errors import InputError, UnrelatedFileError
 from specfind.core.files import Sources, listed
 from specfind.core.identifiers import identifier_columns, keyed
 from specfind.core.plugins import READER_GROUP, installed, is_built_in
-from specfind.core.readers import Reader, installed_readers
-from specfind.core.spectra import Spectra, batch_together
+from specfind.core.readers import NO_HINTS, Hints, Reader, installed_readers
+from specfind.core.spectra import Spectra, SpectraList, batches_in, gathered
 from specfind.io.arms import joined_arms
-from specfind.io.fits import FitsFile, errors_naming, peek_header
+from specfind.io.fits import FitsFile, NotFitsError, errors_naming, peek_header
 from specfind.io.inputs import InputFile, expand_all, without_copies
 from specfind.io.stored import StoredSpectra, batched, loaded, stored
 
 FILES_AT_ONCE = 128  # padded into one batch, since each by itself holds a grid of its own
 
 
+class OtherFile(NamedTuple):
+    """What a reader with `takes_fits = False` is given."""
+
+    path: Path
+    is_named: bool  # by the user; false if a directory scan came upon it
+    hints: Hints
+
+
 class OpenFile(NamedTuple):
     paths: tuple[Path, ...]  # the file, and those of its other arms
-    spectra: Spectra | StoredSpectra
+    spectra: Any  # Spectra, a SpectraList or StoredSpectra
     reader: Any
 
     @property
@@ -65,7 +73,10 @@ def grouped(files: Sequence[InputFile]) -> list[InputFile]:
 
 
 def open_files(
-    files: Sequence[InputFile], apply_masks: bool, on_failure: Callable[[Path, str], None]
+    files: Sequence[InputFile],
+    apply_masks: bool,
+    on_failure: Callable[[Path, str], None],
+    hints: Hints = NO_HINTS,
 ) -> Generator[OpenFile, None, None]:
     """Those that can be read, once they are `grouped`. Each is open until the next is asked for."""
     for file in files:
@@ -73,7 +84,7 @@ def open_files(
             opened = []
             for path in file.paths:
                 try:
-                    opened.append(open_spectra(path, apply_masks, stack))
+                    opened.append(open_spectra(path, apply_masks, stack, file.named, hints))
                 except InputError as error:
                     if file.named or not isinstance(error, UnrelatedFileError):
                         on_failure(path, str(error))
@@ -85,18 +96,25 @@ def open_files(
             yield from opened
 
 
-def open_spectra(path: Path, apply_masks: bool, stack: ExitStack) -> OpenFile:
+def open_spectra(
+    path: Path, apply_masks: bool, stack: ExitStack, named: bool = True, hints: Hints = NO_HINTS
+) -> OpenFile:
     """Open one file with the reader that recognises it. It is closed with `stack`."""
     with errors_naming(path):
-        file = FitsFile(path, stack)
+        file: Any
+        try:
+            file = FitsFile(path, stack, named, hints)
+        except NotFitsError:
+            file = OtherFile(path, named, hints)
         reader = reader_for(file)
         spectra = reader.read(file, apply_masks)
-        ids = keyed(spectra.ids, getattr(reader, "key", None) or identifier_columns(spectra.ids))
-    instrument = getattr(reader, "instrument", spectra.instrument)
-    if isinstance(spectra, StoredSpectra):
-        spectra = blamed_on(replace(spectra, ids=ids, instrument=instrument), path)
-    else:
-        spectra.ids, spectra.instrument = ids, instrument
+        for part in batches_in(spectra):
+            ids = keyed(part.ids, getattr(reader, "key", None) or identifier_columns(part.ids))
+            instrument = getattr(reader, "instrument", part.instrument)
+            if isinstance(spectra, StoredSpectra):
+                spectra = blamed_on(replace(spectra, ids=ids, instrument=instrument), path)
+            else:
+                part.ids, part.instrument = ids, instrument
     return OpenFile((path,), spectra, reader)
 
 
@@ -105,42 +123,56 @@ def blamed_on(spectra: StoredSpectra, path: Path) -> StoredSpectra:
     return replace(spectra, read=errors_naming(path)(spectra.read))
 
 
-def reader_for(file: FitsFile) -> Reader:
+def reader_for(file: FitsFile | OtherFile) -> Reader:
     """The first installed reader that recognises the file."""
-    readers = installed_readers()
+    readers, is_fits = installed_readers(), isinstance(file, FitsFile)
     broken = [name for name in installed(READER_GROUP) if name not in readers]
+    if isinstance(file, FitsFile) and not file.shape and file.raw(1) is None:
+        raise InputError("truncated: it holds a header and no data")
     for name, reader in readers.items():
         try:
-            if reader.recognises(file):
+            if getattr(reader, "takes_fits", True) == is_fits and reader.recognises(file):
                 return reader
         except Exception:
             if is_built_in(reader):
                 raise
             broken = [*broken, name]
-    if not file.shape and file.hdu(1) is None:
-        raise InputError("truncated: it holds a header and no data")
+    if isinstance(file, OtherFile):
+        cause = (
+            "not a FITS file, nor a table of numbers"
+            if file.path.stat().st_size
+            else "the file is empty"
+        )
+        raise UnrelatedFileError(cause)
     failed = f"; broken readers: {', '.join(broken)}" if broken else ""
-    raise UnrelatedFileError(f"holds no spectra in a known format ({', '.join(readers)}){failed}")
+    raise UnrelatedFileError(f"holds no spectra in a known format; see `specfind stages`{failed}")
 
 
-def read(source: Sources, *more: Sources, apply_masks: bool = True) -> Spectra:
-    """Read the spectra of a file; or of files, directories and `@list.txt` that share a grid.
+def read(
+    source: Sources,
+    *more: Sources,
+    apply_masks: bool = True,
+    air: bool = False,
+    wave_unit: str | None = None,
+    columns: Sequence[str] = (),
+) -> Spectra | SpectraList:
+    """Read the spectra of files, directories and `@list.txt`; a `SpectraList` if grids differ.
 
     Where each arm has a file of its own, give them all, and they are joined.
 
     apply_masks: if false, the survey's pixel masks are left out of `ivar`, as upstream SQUEzE
         leaves them.
+    air, wave_unit, columns: for files that do not say so, that their wavelengths are in air, the
+        unit of those, and the names of a text file's columns.
     """
-    names = listed(source, *more)
-    files = open_files(input_files(names), apply_masks, refuse)
+    names, hints = listed(source, *more), Hints(air, wave_unit, tuple(columns))
+    files = open_files(input_files(names), apply_masks, refuse, hints)
     parts, batches = (loaded(file.spectra) for file in files), []
     while some := list(islice(parts, FILES_AT_ONCE)):
         batches += batched(some)
-    batches = batch_together(batches)
-    if len(batches) != 1:
-        cause = "the files have different grids; read them one by one" if batches else "no spectra"
-        raise InputError(f"{', '.join(names)}: {cause}")
-    return batches[0]
+    if not batches:
+        raise InputError(f"{', '.join(names)}: no spectra")
+    return gathered(batches)
 
 
 def refuse(path: Path, message: str) -> None:

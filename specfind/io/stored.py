@@ -13,6 +13,7 @@ from specfind.core.spectra import (
     UNKNOWN_INSTRUMENT,
     Instrument,
     Spectra,
+    SpectraList,
     batch_together,
     checked_wave,
     unmasked_span,
@@ -110,15 +111,17 @@ def stored(spectra: Spectra | StoredSpectra) -> StoredSpectra:
 
 
 def loaded(spectra: Spectra | StoredSpectra) -> Spectra:
-    return spectra if isinstance(spectra, Spectra) else spectra[:]
+    return spectra[:] if isinstance(spectra, StoredSpectra) else spectra
 
 
-def batched(parts: Sequence[Spectra]) -> list[Spectra]:
+def batched(parts: Sequence[Spectra | SpectraList]) -> list[Spectra]:
     """Small files' spectra, padded into as few batches as their grids allow."""
-    return list(map(missing_arms_flagged, batch_together(parts)))
+    return list(map(missing_arms_flagged, batch_together(SpectraList(parts).batches)))
 
 
-def batches_of(spectra: Spectra | StoredSpectra) -> Iterator[Spectra]:
+def batches_of(spectra: Spectra | SpectraList | StoredSpectra) -> Iterator[Spectra]:
     """A large file's spectra, a batch at a time."""
+    if isinstance(spectra, SpectraList):
+        return map(missing_arms_flagged, spectra.batches)
     batches = (spectra[block] for block in blocks(len(spectra), len(spectra.wave)))
     return batches if isinstance(spectra, StoredSpectra) else map(missing_arms_flagged, batches)

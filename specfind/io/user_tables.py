@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,12 @@ from specfind.io.fits import FITS_MAGIC, FitsFile, errors_naming, has_fits_suffi
 from specfind.io.unzipping import GZIP_MAGIC
 
 SEPARATORS = ",;\t|"
+ECSV_START = "# %ECSV"
 TITLE_LINES = 200  # the most that may stand above the header
 BLANKS = ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-", "--")
 LARGEST_EXACT_FLOAT = 2**53
+NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)([ED][-+\u2212]?\d+)?|INF)", re.I)
+AS_PYTHON_SPELLS = str.maketrans(",Dd\u2212", ".ee-")
 LARGE_BYTES = 256 << 20  # a FITS table over this stays in its file
 MAX_ROWS = 200_000_000
 
@@ -72,7 +75,7 @@ class UserTable:
         if is_fits or has_fits_suffix(self.path):
             with errors_naming(self.path), ExitStack() as stack:
                 self._load_fits(FitsFile(self.path, stack), wanted, stack)
-        elif (text := read_text(self.path)).startswith("# %ECSV"):
+        elif (text := read_text(self.path)).startswith(ECSV_START):
             with errors_naming(self.path):
                 self._load_ecsv(text)
         else:
@@ -96,9 +99,7 @@ class UserTable:
                 return
 
     def _load_ecsv(self, text: str) -> None:
-        from astropy.table import Table
-
-        table = Table.read(text, format="ascii.ecsv")
+        table = ecsv_table(text)
         for column in table.itercols():
             blank: Any = {"f": np.nan, "U": ""}.get(column.dtype.kind, ABSENT_ID)
             self._held[_name(column.name)] = np.asarray(np.ma.filled(column, blank))
@@ -120,6 +121,42 @@ class UserTable:
 def read_columns(path: Path, wanted: Collection[str], is_header: HeaderTest, needs: str) -> Columns:
     """The wanted columns of the first table whose names pass `is_header`, named in upper case."""
     return UserTable(path, [is_header], needs, wanted).read(wanted)
+
+
+def ecsv_table(text: str) -> Any:
+    """The astropy table of an ECSV file's text."""
+    from astropy.table import Table
+
+    return Table.read(text, format="ascii.ecsv")
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    """One line's cells; with a space as the separator, any run of white space is one."""
+    return [cell.strip() for cell in next(_cells([line], separator), [])]
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number, or a blank that stands for one."""
+    return cell.upper() in BLANKS or bool(NUMBER.fullmatch(cell))
+
+
+def numbers_in(
+    path: Path,
+    lines: list[str],
+    start: int,
+    separator: str,
+    names: list[str],
+    places: Sequence[int],
+) -> np.ndarray:
+    """Some columns of the text table whose first row is at `start`, (columns, rows)."""
+    with suppress(ValueError):  # a clean table is read ten times as fast
+        table = np.loadtxt(lines[start:], delimiter=separator.strip(" ") or None, ndmin=2)
+        return table.T[list(places)]
+    own = [f"{_name(name)} (column {place + 1})".strip() for place, name in enumerate(names)]
+    cells = _body(
+        path, lines, start - 1, separator, own, [own[at] for at in places], _name(names[0])
+    )
+    return np.array([reals(cells, own[at], path) for at in places])
 
 
 def reals(columns: Columns, name: str, path: Path) -> np.ndarray:
@@ -144,7 +181,7 @@ def _real(cell: str, name: str, path: Path) -> float:
     if cell.upper() in BLANKS:
         return np.nan
     try:
-        return float(cell.replace(",", "."))
+        return float(cell.translate(AS_PYTHON_SPELLS))
     except ValueError:
         raise InputError(f"{path}: {name} holds {cell[:40]!r}, which is not a number") from None
 
@@ -177,6 +214,7 @@ def _header(lines: list[str], is_header: HeaderTest) -> tuple[int, str, list[str
 
 
 def _cells(lines: list[str], separator: str) -> Any:
+    lines = [line.replace("\t", " ") for line in lines] if separator == " " else lines
     return csv.reader(
         (line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True
     )
@@ -193,6 +231,7 @@ def _body(
     separator: str,
     names: list[str],
     wanted: Collection[str],
+    first_name: str = "",
 ) -> Columns:
     places = {name: place for place, name in enumerate(names) if name in wanted}
     if repeated := [name for name in places if names.count(name) > 1]:
@@ -200,7 +239,8 @@ def _body(
     body = ["" if line.lstrip().startswith("#") else line for line in lines[start + 1 :]]
     rows, width, reader = [], max(places.values()) + 1, _cells(body, separator)
     for cells in reader:
-        if not "".join(cells).strip() or _name(cells[0]) == names[0] != "":  # or the header again
+        # An empty row, or the header again.
+        if not "".join(cells).strip() or _name(cells[0]) == (first_name or names[0]) != "":
             continue
         # Between spaces, a missing cell would move those after it into the wrong columns.
         if len(cells) < (len(names) if separator == " " else width) or any(cells[len(names) :]):

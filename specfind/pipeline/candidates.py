@@ -10,6 +10,7 @@ import numpy as np
 from specfind.batch.jobs import Findings
 from specfind.core.errors import ConfigError, InputError
 from specfind.core.files import Sources, checksum
+from specfind.core.readers import NO_HINTS
 from specfind.core.spectra import Spectra
 from specfind.core.stages import Settings
 from specfind.core.tables import stack_tables
@@ -30,6 +31,7 @@ class CandidatesJob:
     """Measures every trial redshift of SQUEzE, and labels it if there is a truth table."""
 
     command, content = "candidates", CANDIDATES
+    hints = NO_HINTS
 
     def __init__(
         self,
@@ -58,6 +60,7 @@ class CandidatesJob:
     def __call__(self, batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> Findings:
         search = self._finder, self._classifier, self._stage.sky_mask, self._stage.threads
         batches = map(self._catalogue.attached_to, batches) if self._catalogue else batches
+        batches = map(Spectra.with_sound_noise, batches) if self.wants_masks else batches
         table, counts = stack_tables([candidates_of(it, *search) for it in batches]), Counter[str]()
         if self._truth:
             match = self._truth.match(table, once=False, required=False)

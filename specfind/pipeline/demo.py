@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from specfind.core.constants import Kind
+from specfind.core.spectra import batches_in
 from specfind.core.stages import review_stage, stage, stage_class
 from specfind.io.readers import read
 from specfind.io.truth import Truth
@@ -25,7 +26,7 @@ def run_demo(seed: int) -> list[str]:
     with TemporaryDirectory() as directory:
         plate = Path(directory) / "mock.fits"
         truth = Truth(simulate_plate(plate, FIBERS, seed, overwrite=False))
-        spectra = read(plate)
+        (spectra,) = batches_in(read(plate))
         labels = truth.match(spectra.ids).labels
     tables, milliseconds = {}, {}
     for name in ("squeze", "gasnet"):

@@ -14,6 +14,7 @@ from specfind.core.errors import ConfigError, InputError, SpecfindError, first_l
 from specfind.core.files import Sources, read_text
 from specfind.core.flags import Flag
 from specfind.core.plugins import STAGE_GROUP, installed
+from specfind.core.readers import NO_HINTS, Hints
 from specfind.core.spectra import Spectra
 from specfind.core.stages import (
     Settings,
@@ -43,6 +44,7 @@ class StagesJob:
     catalogues: tables of the columns that a stage's model takes.
     redshifts: a pipeline's tables, for the stages that take its classes and redshifts.
     only: the kind of finds, such as "quasars", whose rows alone are kept.
+    hints: what the user says of files that do not say it themselves.
     """
 
     command, content = "run", RESULT
@@ -54,6 +56,7 @@ class StagesJob:
         catalogues: Sources = (),
         redshifts: Sources = (),
         only: str | None = None,
+        hints: Hints = NO_HINTS,
     ) -> None:
         self.attachments: dict[str, bytes] = {}
         self.settings: dict[str, Settings] = {}
@@ -80,14 +83,18 @@ class StagesJob:
         ]
         for name in takers:
             self.settings[name]["ZGIVEN"] = bool(redshifts)
-        self._only = only
+        self._only, self.hints = only, hints
+        self.settings = {name: own | hints.settings() for name, own in self.settings.items()}
         if only:
             check_kind(only, self._declared("decision"))
             self.settings = {name: own | {FINDS_ONLY: only} for name, own in self.settings.items()}
 
     def __call__(self, batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> Findings:
         counts, problems = Counter[str](), dict.fromkeys(self._problems)
-        searched = [self._search(batch, counts, problems) for batch in batches]
+        searched, assumed = [], Counter[str]()
+        for batch in batches:
+            searched.append(self._search(batch, counts, problems))
+            assumed.update(dict.fromkeys(batch.instrument.assumed, len(batch)))
         ids, tables = stack_tables([ids for ids, _ in searched]), {}
         for name, each in self.stages.items():
             result = stack_tables([results[name] for _, results in searched])
@@ -104,6 +111,7 @@ class StagesJob:
             it for it in views_of(product.decisions()) if self._only in (None, it.decision.plural)
         ]
         tally = Tally.of(inputs, views, tables)
+        tally.assumed = assumed
         return Findings(product.only_finds(self._only) if self._only else product, tally, counts)
 
     def conclude(self, counts: Counter[str], note: Callable[[str], None]) -> None:

@@ -76,7 +76,15 @@ class LensView(View):
 
     def words_otherwise(self, row: np.ndarray) -> str:
         is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
-        return f"galaxy at z = {row['Z_LENS']:.4f}" if is_galaxy else ""
+        words = f"galaxy at z = {row['Z_LENS']:.4f}, P_GALAXY {row['P_GALAXY']:.2f}"
+        hedge = (
+            ""
+            if row["P_GALAXY"] > 0.9
+            else "probably a "
+            if row["P_GALAXY"] > 0.5
+            else "unknown: perhaps a "
+        )
+        return hedge + words if is_galaxy else ""
 
     def drawer(self, settings: Settings, model: Any, note: Callable[[str], object]) -> Draw:
         from specfind.report.spectrum_figures import lens_figure

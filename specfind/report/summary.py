@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from specfind.core.flags import NOT_SEARCHED, Flag
-from specfind.core.identifiers import row_names
+from specfind.core.identifiers import identifier_columns, row_names
 from specfind.report.text import counted
 from specfind.report.views import View
 
@@ -27,6 +27,7 @@ class Tally:
     counts: dict[str, int] = field(default_factory=dict)  # files, spectra, and the REASONS
     finds: dict[str, int] = field(default_factory=dict)  # by "singular/plural"
     verdicts: list[str] = field(default_factory=list)
+    assumed: dict[str, int] = field(default_factory=dict)  # by the readers, for how many spectra
 
     @classmethod
     def of(
@@ -41,16 +42,19 @@ class Tally:
         if views:
             first = tables[views[0].table]
             flags = first["FLAGS"]
+            is_estimated = flags & (Flag.NOISE_ESTIMATED | NOT_SEARCHED) == Flag.NOISE_ESTIMATED
+            tally.counts["estimated"] = int(is_estimated.sum())
             for flag, reason in REASONS.items():
                 tally.counts[reason] = int(np.count_nonzero(flags & flag))
                 flags = flags[flags & flag == 0]  # each spectrum is counted once
-            for row, name in enumerate(row_names(first) if len(first) <= LISTED else ()):
+            for row, name in enumerate(_short_names(first) if len(first) <= LISTED else ()):
                 said = verdict({view: tables[view.table][row] for view in views})
                 tally.verdicts.append(f"  {name}  {said}")
         return tally
 
     def absorb(self, other: "Tally") -> None:
         self.counts, self.finds = _sum(self.counts, other.counts), _sum(self.finds, other.finds)
+        self.assumed = _sum(self.assumed, other.assumed)
         self.verdicts = self.verdicts + other.verdicts if self.counts["spectra"] <= LISTED else []
 
     def lines(self) -> list[str]:
@@ -62,21 +66,42 @@ class Tally:
         if skipped := sum(counts[why] for why in REASONS.values()):
             reasons = ", ".join(f"{counts[why]:,} {why}" for why in REASONS.values() if counts[why])
             text += f"; {skipped:,} not searched ({reasons})"
-        return [text, *self.verdicts]
+        cautions = {f"Assumed {what}": count for what, count in self.assumed.items()}
+        cautions["Estimated the noise from the scatter, as errors were absent or wrong,"] = counts[
+            "estimated"
+        ]
+        told = [f"{it} for {counted(n, 'spectrum', 'spectra')}" for it, n in cautions.items() if n]
+        return [text, *self.verdicts, *told]
 
 
 def verdict(rows: Mapping[View, np.ndarray]) -> str:
     """What one spectrum is, from its row of each stage."""
     finds: list[str] = []
     for view, row in rows.items():
-        bits = Flag(int(row["FLAGS"])) & ~Flag.NOT_GALAXY
+        bits = Flag(int(row["FLAGS"])) & ~(Flag.NOT_GALAXY | Flag.NOISE_ESTIMATED)
         flags = f" [{bits.name}]" if bits else ""
         if row[view.decision.column]:
             finds.append(view.words(row) + flags)
         elif bits & Flag.STAGE_FAILED or (bits & NOT_SEARCHED and view is next(iter(rows))):
             return "; ".join([*finds, f"not searched{flags}"])
     otherwise = (view.words_otherwise(row) for view, row in rows.items())
-    return "; ".join(finds or filter(None, otherwise)) or "nothing found"
+    return "; ".join(finds or filter(None, otherwise)) or "unknown: " + " and ".join(_chances(rows))
+
+
+def _chances(rows: Mapping[View, np.ndarray]) -> list[str]:
+    return [
+        f"no {it.name} ({it.probability} {np.nan_to_num(row[it.probability]):.2f})"
+        for it, row in ((view.decision, row) for view, row in rows.items())
+    ]
+
+
+def _short_names(table: np.ndarray) -> list[str]:
+    """A name in words is enough by itself, if no other row has it."""
+    first = identifier_columns(table)[:1]
+    is_enough = (
+        first and table.dtype[first[0]].kind == "U" and len(set(table[first[0]])) == len(table)
+    )
+    return row_names(table, first if is_enough else ())
 
 
 def _sum(first: dict[str, int], second: dict[str, int]) -> dict[str, int]:

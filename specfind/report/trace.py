@@ -17,7 +17,7 @@ class Trace:
     @classmethod
     def of(cls, spectrum: Spectra) -> "Trace":
         """The first spectrum of a batch, without its padding."""
-        spectrum = checked_spectra(spectrum)
+        spectrum = checked_spectra(spectrum).with_sound_noise()
         first, last = spectrum.first[0], spectrum.last[0]
         own = slice(first, last + 1) if last > first else slice(None)
         flux, ivar = (each[0, own].astype(np.float64) for each in (spectrum.flux, spectrum.ivar))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from specfind.core.errors import ConfigError
-from specfind.core.spectra import Spectra, checked_spectra
+from specfind.core.spectra import Spectra, SpectraList, in_batches
 from specfind.core.stages import Settings, checked_threshold, option
 from specfind.core.threads import map_chunks, thread_count
 from specfind.matching.sky_mask import load_sky_mask, sky_mask_checksum
@@ -65,12 +65,15 @@ class SquezeStage:
             "THRESH": self.threshold,
         }
 
-    def run(self, spectra: Spectra) -> np.ndarray:
+    def run(self, spectra: Spectra | SpectraList | list[Spectra]) -> np.ndarray:
         """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
-        spectra = checked_spectra(spectra)
+        return in_batches(self._search, spectra)
+
+    def _search(self, spectra: Spectra) -> np.ndarray:
         search = self.model.finder.on_grid(spectra.wave, self.sky_mask)
 
         def work(rows: slice) -> np.ndarray:
-            return classify(self.model, search, spectra[rows], self.threshold)
+            some = spectra[rows].with_sound_noise() if self.wants_masks else spectra[rows]
+            return classify(self.model, search, some, self.threshold)
 
         return np.concatenate(map_chunks(work, len(spectra), self.threads))

@@ -1,0 +1,146 @@
+"""The readers for spectra in plain FITS tables and images."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from specfind.core.errors import InputError
+from specfind.core.spectra import Spectra, SpectraList, gathered
+from specfind.io.fits import FitsFile
+from specfind.io.raw_hdus import RawHdu
+from specfind.surveys.plain.assembly import PlainReader, assembled, file_ids, says_air, target_in
+from specfind.surveys.plain.columns import FLUX, WAVE, Described, places_by_role, role_of, unit_in
+
+HDUS_TRIED = 5
+FEWEST_PIXELS = 50
+SPECTRAL_AXES = ("LINEAR", "WAVE", "AWAV", "LAMB", "LOG")  # how CTYPE1 starts
+
+
+class TableReader(PlainReader):
+    """FITS tables with a row per pixel or with array cells, such as ESO Phase 3 and 4MOST."""
+
+    def recognises(self, file: FitsFile) -> bool:
+        return _spectrum_table(file) is not None
+
+    def read(self, file: FitsFile, apply_masks: bool) -> Spectra | SpectraList:
+        number = _spectrum_table(file)
+        hdu: Any = file.raw(number or 0)
+        names = hdu.column_names()
+        places = places_by_role(names)
+        wanted = tuple(names[at] for at in places.values())
+        cells = hdu.columns(wanted)
+        if len(cells) < len(wanted):  # an ASCII table, arrays of varying length, or booleans
+            table = file.hdu(number or 0).read(columns=list(wanted), upper=True)
+            cells = {name: table[name] for name in wanted}
+        columns = {
+            role: Described(
+                cells[names[at]],
+                names[at],
+                str(hdu.cards.get(f"TUNIT{at + 1}", "")) or unit_in(names[at]),
+            )
+            for role, at in places.items()
+            if cells[names[at]].dtype.kind in "fiub"
+            and cells[names[at]].shape == cells[names[places[FLUX]]].shape
+        }
+        if not {WAVE, FLUX} <= set(columns):
+            raise InputError("its wavelength and its flux must be numbers of one shape")
+        said = (str(hdu.cards.get(f"{key}{places[WAVE] + 1}", "")) for key in ("TUCD", "TCTYP"))
+        air = says_air(file.keywords, columns[WAVE].name, *said)
+        count = 1 if columns[FLUX].values.ndim == 1 else len(columns[FLUX].values)
+        target, parts = target_in(file.keywords) if count == 1 else {}, []
+        for row in range(count):
+            own = {
+                role: it._replace(values=it.values.reshape(count, -1)[row])
+                for role, it in columns.items()
+            }
+            parts.append(
+                assembled(file, own, file_ids(file, own[FLUX].values, row + 1, **target), air)
+            )
+        return gathered(parts)
+
+
+class ImageReader(PlainReader):
+    """FITS images of one spectrum, with a wavelength scale in the header."""
+
+    def recognises(self, file: FitsFile) -> bool:
+        hdu = _first_with_data(file)
+        return bool(hdu and has_wave_scale(hdu) and FLUX in _rows_by_role(hdu))
+
+    def read(self, file: FitsFile, apply_masks: bool) -> Spectra:
+        hdu: Any = _first_with_data(file)
+        rows, unit = hdu.image().reshape(-1, hdu.shape[-1]), str(hdu.cards.get("BUNIT", ""))
+        columns = {role: Described(rows[at], role) for role, at in _rows_by_role(hdu).items()}
+        for other in filter(None, map(file.raw, range(1, HDUS_TRIED))):
+            name = str(other.cards.get("EXTNAME", ""))
+            if other.shape == hdu.shape and len(rows) == 1 and (role := role_of(name)):
+                columns.setdefault(role, Described(other.image().ravel(), name))
+        columns |= {WAVE: wave_scale(hdu), FLUX: columns[FLUX]._replace(unit=unit)}
+        ids = file_ids(file, columns[FLUX].values, **target_in(file.keywords))
+        return assembled(file, columns, ids, says_air(hdu.cards))
+
+
+def has_wave_scale(hdu: RawHdu) -> bool:
+    """Whether an image's first axis is long, and has the keywords of a wavelength."""
+    cards, kind = hdu.cards, str(hdu.cards.get("CTYPE1", "")).upper()
+    has_step = "CRVAL1" in cards and ("CD1_1" in cards or "CDELT1" in cards)
+    is_spectral = not kind or kind.startswith(SPECTRAL_AXES)
+    return (
+        has_step and is_spectral and "TFIELDS" not in cards and hdu.shape[-1:] >= (FEWEST_PIXELS,)
+    )
+
+
+def wave_scale(hdu: RawHdu) -> Described:
+    """The wavelengths of an image's pixels."""
+    cards, kind = hdu.cards, str(hdu.cards.get("CTYPE1", "")).upper()
+    step = cards.get("CD1_1") or cards.get("CDELT1", 0) * cards.get("PC1_1", 1)
+    scale = cards["CRVAL1"], step, cards.get("CRPIX1", 1), hdu.shape[-1]
+    unit = str(cards.get("CUNIT1", ""))
+    # Many files that say WAVE-LOG hold IRAF's logarithms, and not the standard's wavelengths.
+    is_log = cards.get("DC-FLAG") == 1 or ("LOG" in kind and 3 < scale[0] < 4.5 and step < 0.01)
+    if kind[4:] in ("-LOG", "-F2W", "-V2W", "-F2A", "-V2A") and not is_log:
+        return Described(_by_wcs(kind, *scale), "", unit)
+    linear = scale[0] + step * (np.arange(1, scale[3] + 1) - scale[2])
+    return Described(linear, "LOG" * is_log, unit)
+
+
+@lru_cache(16)
+def _by_wcs(kind: str, value: float, step: float, pixel: float, pixels: int) -> np.ndarray:
+    """In the header's own unit, which these algorithms do not depend on."""
+    from astropy.wcs import WCS
+
+    header = {
+        "CTYPE1": kind,
+        "CUNIT1": "Angstrom",
+        "CRVAL1": value,
+        "CDELT1": step,
+        "CRPIX1": pixel,
+    }
+    return 1e10 * WCS(header).pixel_to_world_values(np.arange(pixels))
+
+
+def _rows_by_role(hdu: RawHdu) -> dict[str, int]:
+    """IRAF and 2dfdr stack a spectrum with its sky and errors, and name the rows in the header."""
+    count = int(np.prod(hdu.shape[:-1]))
+    if count == 1:
+        return {FLUX: 0}
+    if count > 9 or (len(hdu.shape) == 3 and hdu.shape[1] > 1):
+        return {}
+    names = (hdu.cards.get(f"ROW{n}") or hdu.cards.get(f"BANDID{n}") for n in range(1, count + 1))
+    return places_by_role([str(name or "").partition(" - ")[0] for name in names])
+
+
+def _first_with_data(file: FitsFile) -> RawHdu | None:
+    return file.primary if file.shape else file.raw(1)
+
+
+def _spectrum_table(file: FitsFile) -> int | None:
+    for number in range(1, HDUS_TRIED):
+        if (hdu := file.raw(number)) and "TFIELDS" in hdu.cards:
+            is_long = hdu.shape[0] * hdu.shape[1] >= 8 * FEWEST_PIXELS
+            names = hdu.column_names()
+            # A table of lines or of objects has a wavelength and a flux too, and their names.
+            is_list = hdu.shape[0] > 1 and any(it in ("LINE", "LINENAME", "NAME") for it in names)
+            if is_long and not is_list and {WAVE, FLUX} <= set(places_by_role(names)):
+                return number
+    return None
