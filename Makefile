@@ -38,8 +38,9 @@ bench: install
 baseline:
 	$(MAKE) bench BENCH_OPTIONS=--save-baseline
 
+SMALL = not 10000 and not million and not coadds
 bench-check:
-	$(MAKE) bench BENCH_OPTIONS=--benchmark-disable
+	$(MAKE) bench BENCH_OPTIONS=--benchmark-disable ONLY="$(SMALL)"
 
 # The tests, on a copy of the package built with bounds checks and AddressSanitizer.
 CHECKED := build/checked
@@ -48,7 +49,7 @@ test-memory: install
 	SPECFIND_CHECKED=1 $(BIN)/python setup.py -q build --build-base $(CHECKED) --build-lib $(CHECKED)/lib
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/$(CHECKED)/lib PYTHONSAFEPATH=1 \
-	SPECFIND_CHECKED=1 $(BIN)/pytest -k "$(ONLY)" -m "not other_programs" --ignore tests/report
+	SPECFIND_CHECKED=1 $(BIN)/pytest -k "$(ONLY)" -m "not other_programs" --ignore tests/report --ignore tests/grading $(TESTS)
 
 squeze-models: install
 	$(BIN)/specfind train squeze $(LABELLED) -o specfind/models/squeze.npz

@@ -105,12 +105,12 @@ class Samples:
         write_weave(paths, fibres, arms, {"OBID": 1})
         return paths
 
-    def copies(self, name, originals, count):
+    def copies(self, name, originals, count, suffix=".fits"):
         """Not links, which are searched once."""
         directory = self.directory / f"{name}-{count}"
         directory.mkdir(exist_ok=True)
         for index in range(len(list(directory.iterdir())), count):
-            shutil.copyfile(originals[index % len(originals)], directory / f"{index:05}.fits")
+            shutil.copyfile(originals[index % len(originals)], directory / f"{index:05}{suffix}")
         return directory
 
     def spec_files(self, count):
@@ -131,6 +131,29 @@ class Samples:
         image = np.vstack([plate.flux, plate.flux, sigma, 0 * sigma])
         write_hdus(path, [(None, image, header)])
         return self.copies("spSpec", [path], count)
+
+    def plain_files(self, name, count):
+        """Text with or without errors, or images with a variance; the last perhaps on 50 grids."""
+        plate, originals = self.plate(50), []
+        for row in range(min(count, 50)):
+            originals.append(path := self.directory / f"{name}-{row}")
+            flux, variance = (
+                plate.flux[row],
+                np.where(plate.ivar[row] > 0, plate.ivar[row], np.inf) ** -1,
+            )
+            if name.startswith("text"):
+                columns = [plate.wave, flux, variance**0.5][: 3 if name == "text" else 2]
+                np.savetxt(
+                    path,
+                    np.column_stack(columns),
+                    "%.7g",
+                    header=" ".join(["wave", "flux", "sigma"][: len(columns)]),
+                )
+            else:
+                start = np.log10(plate.wave[0]) + 1e-6 * row * name.endswith("own_grid")
+                header = {"CRVAL1": start, "CD1_1": 1e-4, "DC-FLAG": 1}
+                write_hdus(path, [(None, flux, header), ("VARIANCE", variance, {})])
+        return self.copies(name, originals, count, ".txt" if name.startswith("text") else ".fits")
 
     def result(self, rows):
         path = self.directory / f"result-{rows}.fits"

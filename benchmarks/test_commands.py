@@ -56,6 +56,12 @@ def test_run_spec_files(command, samples, rows):
 
 
 @each_size
+@pytest.mark.parametrize("name", ["text", "image", "image_on_own_grid"])
+def test_run_plain_files(command, samples, name, rows):
+    assert searched(command, samples.plain_files(name, rows), rows=rows)
+
+
+@each_size
 def test_run_desi(command, samples, rows):
     assert searched(command, samples.desi(rows)[0], rows=rows)
 

@@ -49,3 +49,10 @@ def test_read_spec_files_on_cores(measure, samples, cores):
         return sum(count for result in results for _, count in result.made)
 
     assert measure(read, 1000) == 1000
+
+
+@pytest.mark.parametrize("count", SIZES)
+@pytest.mark.parametrize("name", ["text", "text_without_errors", "image"])
+def test_read_plain_files(measure, samples, name, count):
+    directory = samples.plain_files(name, count)
+    assert measure(lambda: len(specfind.read(directory)), count) == count

@@ -69,6 +69,9 @@ TEXTS = {
     "per frequency": lambda w, f, s: text(
         w, f * w**2, s * w**2, header="wave flux error\nAngstrom mJy mJy\n--- --- ---\n"
     ),
+    "error cell": lambda w, f, s: text(
+        w, f, s, header="wave,flux,error\n#N/A,10,3\n", separator=","
+    ),
     "fortran": lambda w, f, s: text(w, f * 1e-17, s * 1e-17, header="3700 pixels\n").replace(
         "e-", "D-"
     ),

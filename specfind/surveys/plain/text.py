@@ -160,7 +160,8 @@ def _layout(line: str) -> tuple[str, int] | None:
 def _header(above: list[str], separator: str, width: int) -> tuple[list[str], list[str]]:
     """The names of the columns, and their units if those have a line of their own."""
     rows: list[list[str]] = []
-    for line in [it for it in above if re.search(r"[^\W\d]", it)][-HEADER_LINES:]:
+    wordy = (it for it in above if re.search(r"[^\W\d]", it) and not _layout(it))
+    for line in list(wordy)[-HEADER_LINES:]:
         line = re.sub(r"^\W*columns?:|^[\s#%!/]+", "", line, flags=re.I)
         # A unit in brackets stays with its name, whatever it holds.
         line = re.sub(r"\s*([(\[][^)\]]*[)\]]+)", lambda it: re.sub(r"[\s,]", "", it[1]), line)
