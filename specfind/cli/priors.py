@@ -38,6 +38,7 @@ def run(arguments: Arguments, results: "Results") -> None:
     if function != "tophat" and not arguments.function:
         common.note("writing narrow Gaussians, because redrock 0.21 fails on a top hat")
     if left_out := len(results.finds("quasars")) - len(table):
-        common.note(f"finds left out, as repeats or below z = {TEMPLATE_RANGE[0]}: {left_out:,}")
+        why = "as repeats, on one doubtful line or outside {} < z < {}".format(*TEMPLATE_RANGE)
+        common.note(f"finds left out, {why}: {left_out:,}")
     write_priors(output, table)
     common.show([f"Wrote {arguments.output}: {counted(len(table), 'prior')}"])

@@ -17,7 +17,7 @@ from specfind.core.errors import ModelError, SpecfindError, first_line
 from specfind.core.files import open_file
 
 FORMAT = "specfind model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ZIP_MAGIC = b"PK"
 MAX_MODEL_BYTES = 2 << 30
 SHIPPED = Path(__file__).parents[1] / "models"
