@@ -26,6 +26,13 @@ N_II_WEAK, N_II = 6549.9, 6585.3
 H_ALPHA = 6564.61
 S_II_DOUBLET = (6718.3, 6732.7)
 
+# What else a galaxy with strong lines shows: [Ne V], the Balmer series, [Ne III], [O III], He I,
+# He II, [N I], [S III], [O I], [Ar III], [O II] and [S III].
+MINOR_GALAXY_LINES = (
+    *(3346.8, NE_V, 3771.7, 3799.0, 3836.5, 3890.2, 3968.6, 3971.2, 4364.4, 4472.7, 4687.0),
+    *(5200.5, 5877.3, 6313.8, 6365.5, 6680.0, 7067.2, 7137.8, 7321.5, 7332.2, 9071.1, 9533.2),
+)
+
 # Those of a lensed source, in the order of the columns LINE_WAVE and LINE_SNR.
 SOURCE_LINES = {
     "OII": O_II,
