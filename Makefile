@@ -6,7 +6,8 @@ EXTRAS ?= dev
 INSTALLED := $(VENV)/.installed-$(EXTRAS)
 # Labelled SDSS plates with their spZbest files; see specfind/models/README.md.
 TRAINING ?= ../shared/data/train
-STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits)
+STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits) \
+	../shared/data/templates/lrg_templates_v2.1-lite.fits ../shared/wild/templates/elg_eboss.txt
 LABELLED = $(TRAINING) --truth $(wildcard $(TRAINING)/spZbest-*) --group-by SRC_PLATE --overwrite
 # High-redshift quasars, supernovae, cool dwarfs and more galaxies, with a truth.csv.
 UNUSUAL ?= ../shared/wild/train
@@ -69,7 +70,7 @@ squeze-models: install
 
 gasnet-model:
 	$(MAKE) install EXTRAS=full
-	$(BIN)/specfind train gasnet $(LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz
+	$(BIN)/specfind train gasnet $(ALL_LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz
 
 test-packages: install
 	.ci/packages $(abspath $(BIN))/python

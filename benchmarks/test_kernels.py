@@ -22,7 +22,7 @@ KERNELS = {
     "fit_basis": ("specfind.matching.frame", "squeze"),
     "sum_leaves": ("specfind.squeze.forest", "squeze"),
     "refine_lags": ("specfind.squeze.refinement", "squeze"),
-    "scan_lags": ("specfind.gasnet.lens_trials", "gasnet"),
+    "scan_templates": ("specfind.gasnet.galaxy_scans", "gasnet"),
     "find_sources": ("specfind.gasnet.source_trials", "gasnet"),
 }
 BINS = 1170
@@ -65,7 +65,7 @@ def plain_versions(spectra):
         "measure_bands": lambda: matches(35, BINS // 7),
         "fit_basis": lambda: [oracles.basis_fit(binned, weight, basis, 2.5) for _ in range(8)],
         "refine_lags": lambda: matches(12),
-        "scan_lags": lambda: [
+        "scan_templates": lambda: [
             np.correlate(it, basis[0, :600], "full") for it in 3 * (binned, weight)
         ],
         "find_sources": lambda: [oracles.line_snr(flux, ivar, profile) for profile in PROFILES],

@@ -18,8 +18,22 @@ cdef enum:
     NUDGE = 4  # pixels that a trial may move when it is refined
 
 cdef float OWN_DOUBT = 0.5  # the evidence lost where the galaxy may have a line of its own
+# The scatter is measured on squares capped at 2.5 sigma, so that real lines hardly count.
+cdef float NOISE_CAP = 2.5 * 2.5
+cdef float CAPPED_VARIANCE = 0.977  # the mean of min(x^2, NOISE_CAP) for a unit Gaussian
+cdef float LEAST_NOISE = 0.7  # of what ivar says; any less is taken for smoothing, not for depth
+cdef float SCATTER_CAP = 4 * 4  # the same cap, for the scatter around one line
+# Evidence is 4 K ((1 + s^2 / K)^(1/4) - 1): s^2 for a weak line, and as sqrt(s) for a strong one.
+cdef float DAMPING_KNEE = 6
+# The network sees g x / sqrt(1 + (g x / limit)^2) of a pixel at x sigma.
+cdef float TAMING_GAIN = 0.4
+cdef float TAMING_LIMIT = 5
 
-WINDOW_FEATURES = CHANNELS * WINDOW
+WINDOW_FEATURES = tuple(
+    f"{channel}_{pixel}"
+    for channel in ("PULL", "WEIGHTED_PULL", "NOISE_DIP", "GALAXY")
+    for pixel in range(WINDOW)
+)
 LINE_FEATURES = ("SNR", "OTHER_SNR", "SCATTER", "DIPS", "DEPTH", "COVERED", "OWN_LINE", "SKY")
 FILTER_TAPS = TAPS
 
@@ -37,7 +51,7 @@ cdef struct Planes:
 
 cdef cloned subtract(
     const float* weighted_excess, const float* weight, const float* ivar, Py_ssize_t size,
-    const float* basis, Py_ssize_t stride, const float* amounts, Planes* planes,
+    const float* basis, Py_ssize_t stride, const float* coefficients, Planes* planes,
 ) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef float[COMPONENTS] scale
@@ -46,7 +60,7 @@ cdef cloned subtract(
     cdef float* pull = planes.pull
     cdef float* depth = planes.depth
     for k in range(COMPONENTS):
-        scale[k] = amounts[k]
+        scale[k] = coefficients[k]
     for i in range(size):
         total = 0
         for k in range(COMPONENTS):
@@ -82,10 +96,10 @@ cdef cloned rescale(Planes* planes, Py_ssize_t size, float* noise) noexcept nogi
     cdef Py_ssize_t i
     cdef float squares = 0, depths = 0, used = 1e-6, scale
     for i in range(size):
-        squares += min(planes.single[i] * planes.single[i], <float>6.25)
+        squares += min(planes.single[i] * planes.single[i], NOISE_CAP)
         depths += planes.depth[i]
         used += <float>1 if planes.depth[i] > 0 else <float>0
-    noise[0] = max(sqrtf(squares / (<float>0.977 * used)), <float>0.7)
+    noise[0] = max(sqrtf(squares / (CAPPED_VARIANCE * used)), LEAST_NOISE)
     scale = 1 / noise[0]
     for i in range(size):
         planes.pull[i] *= scale
@@ -106,7 +120,8 @@ cdef cloned weigh_evidence(
     cdef float height
     for i in range(size):
         height = max(snr[i], <float>0)
-        evidence[i] = 24 * (sqrtf(sqrtf(1 + height * height / 6)) - 1) * (1 - OWN_DOUBT * own[i])
+        height = 4 * DAMPING_KNEE * (sqrtf(sqrtf(1 + height * height * (1 / DAMPING_KNEE))) - 1)
+        evidence[i] = height * (1 - OWN_DOUBT * own[i])
 
 
 cdef cloned add_shifted(
@@ -163,8 +178,9 @@ cdef float refined_lag(
 
 
 cdef inline float tamed(float value) noexcept nogil:
-    """Nearly linear up to 4 sigma, and never beyond 5."""
-    return <float>0.4 * value / sqrtf(1 + <float>0.0064 * value * value)
+    """Nearly linear for noise, and bounded for a bright line."""
+    value *= TAMING_GAIN
+    return value / sqrtf(1 + value * value * (1 / (TAMING_LIMIT * TAMING_LIMIT)))
 
 
 cdef cloned cut_out(const Planes* planes, Py_ssize_t at, bint is_doublet, float* out) noexcept nogil:
@@ -173,7 +189,7 @@ cdef cloned cut_out(const Planes* planes, Py_ssize_t at, bint is_doublet, float*
     cdef float* features = out + CHANNELS * WINDOW
     cdef float[CHANNELS][WINDOW] window
     for i in range(at - SURROUNDINGS, at + SURROUNDINGS):
-        value = min(planes.single[i] * planes.single[i], <float>16)
+        value = min(planes.single[i] * planes.single[i], SCATTER_CAP)
         scatter += value
         dips += value if planes.single[i] < 0 else 0
         around += <float>1 if planes.depth[i] > 0 else <float>0
@@ -204,17 +220,18 @@ def find_sources(
     const int[::1] last,  # in
     const int[::1] template_starts,  # in: (rows,), the template pixel that meets pixel 0
     const float[:, ::1] basis,  # in: (6, template pixels), the galaxy's
-    const float[:, ::1] amounts,  # in: (rows, 6)
+    const float[:, ::1] coefficients,  # in: (rows, 6)
     const float[::1] own_lines,  # in: (template pixels,), from 0 to 1
     const float[:, ::1] profiles,  # in: (2, FILTER_TAPS), of one line and of [O II]
     const int[::1] line_pixels,  # in: (lines,), at lag 0; [O II] comes first
     const float[::1] line_shares,  # in: (lines,), how much each counts
-    const int[:, ::1] lag_ranges,  # in: (rows, 2), not negative, the second excluded
-    float[:, ::1] lags,  # out: (rows, trials), best first; comes filled with NaN
+    const int[:, :, ::1] lag_ranges,  # in: (rows, trials, 2), not negative, the second excluded
+    float[:, ::1] lags,  # out: (rows, trials), the best left in each range; comes filled with NaN
     float[:, ::1] scores,  # out
     float[:, :, :, ::1] features,  # out: (rows, trials, lines, WINDOW_FEATURES, LINE_FEATURES, ...)
     float[::1] noise,  # out: the real scatter over the one that ivar gives
 ):
+    """Subtract each galaxy, find the best redshifts for a set of lines, and cut those lines out."""
     cdef Py_ssize_t most_lags = np.max(lag_ranges, initial=0)
     cdef Py_ssize_t width = max(weight.shape[1], most_lags) + 2 * MARGIN
     cdef float[:, ::1] space = np.zeros((8, width), np.float32)
@@ -222,11 +239,11 @@ def find_sources(
         &space[0, MARGIN], &space[1, MARGIN], &space[2, MARGIN], &space[3, MARGIN],
         &space[4, MARGIN], &space[5, MARGIN], &space[6, MARGIN], &space[7, MARGIN],
     )
-    cdef Py_ssize_t row, start, size, line, trial, i, at, low, high
+    cdef Py_ssize_t row, start, size, line, trial, i, at
     cdef int lag
     with nogil:
         for row in range(weight.shape[0]):
-            start, low, high = first[row], lag_ranges[row, 0], lag_ranges[row, 1]
+            start = first[row]
             size = last[row] + 1 - start
             if size <= 0:
                 continue
@@ -235,7 +252,7 @@ def find_sources(
             at = template_starts[row] + start
             subtract(
                 &weighted_excess[row, start], &weight[row, start], &ivar[row, start], size,
-                &basis[0, at], basis.shape[1], &amounts[row, 0], &planes,
+                &basis[0, at], basis.shape[1], &coefficients[row, 0], &planes,
             )
             for i in range(size):
                 planes.own[i] = own_lines[at + i]
@@ -250,13 +267,13 @@ def find_sources(
                         planes.single if line else planes.doublet, planes.own, size, planes.evidence
                     )
                 add_shifted(
-                    planes.evidence, size, line_pixels[line] - start, line_shares[line], high,
-                    planes.scores,
+                    planes.evidence, size, line_pixels[line] - start, line_shares[line],
+                    most_lags, planes.scores,
                 )
             for trial in range(lags.shape[1]):
-                find_best(planes.scores, low, high, &lag)
+                find_best(planes.scores, lag_ranges[row, trial, 0], lag_ranges[row, trial, 1], &lag)
                 if lag < 0:
-                    break
+                    continue
                 scores[row, trial] = planes.scores[lag]
                 for i in range(lag - APART, lag + APART + 1):
                     planes.scores[i] = 0

@@ -149,28 +149,6 @@ def screen_trials(
                     kept += 1
 
 
-def scan_lags(
-    Batch batch,  # in
-    const float[::1] template,  # in
-    Py_ssize_t start,  # in: the template is zero outside start..stop, which saves time
-    Py_ssize_t stop,  # in
-    const int[::1] lags,  # in: increasing, and a multiple of four of them
-    float[:, ::1] scores,  # out: (rows, lags)
-):
-    """The signal-to-noise of one template at many lags."""
-    cdef Py_ssize_t index, i, low, high
-    cdef Row row, part
-    with nogil:
-        for index in range(scores.shape[0]):
-            row = batch.row(index)
-            for i in range(0, lags.shape[0], 4):
-                low = min(max(start - row.offset + lags[i], 0), row.size) // VECTOR * VECTOR
-                high = max(stop - row.offset + lags[i + 3], 0) + VECTOR - 1
-                high = min(high // VECTOR * VECTOR, row.size)
-                part = Row(row.weighted_excess + low, row.weight + low, high - low, row.offset + low)
-                match_four(&part, &template[0], &lags[i], &scores[index, i])
-
-
 cdef inline void add_products(
     float* products, float weight, const float* values, Py_ssize_t j
 ) noexcept nogil:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from specfind.squeze.training.examples import TrainingSet
     from specfind.squeze.training.trainer import TrainingOptions
 
-LENS_DEFAULTS = {"compact": (800_000, 8), "paper": (240_000, 30)}  # spectra and epochs
+LENS_DEFAULTS = {"compact": (1_600_000, 6), "paper": (240_000, 30)}  # spectra and epochs
 
 
 def add_commands(commands: Any) -> None:
@@ -57,13 +57,13 @@ def add_commands(commands: Any) -> None:
         "--spectra",
         type=common.number(int, 50, 5_000_000),
         metavar="N",
-        help="how many to make (default: 800,000; for the paper's, 240,000)",
+        help="how many to make (default: 1,600,000; for the paper's, 240,000)",
     )
     parser.add_argument(
         "--epochs",
         type=common.number(int, 1, 1000),
         metavar="N",
-        help="(default: 8; for the paper's, 30)",
+        help="(default: 6; for the paper's, 30)",
     )
     _add_split_options(parser)
 

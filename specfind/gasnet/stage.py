@@ -5,15 +5,18 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from specfind.core.spectra import Spectra, checked_spectra
 from specfind.core.stages import Settings, checked_threshold, option
 from specfind.core.threads import map_chunks, thread_count
 from specfind.gasnet.columns import COLUMNS, LENS
 from specfind.gasnet.model import SHIPPED_MODEL, load_model
+from specfind.gasnet.review import reviewed
 from specfind.gasnet.selection import THRESHOLD, LensFinder
+from specfind.matching.sky_mask import load_sky_mask, sky_mask_checksum
 
-CHUNK_ROWS = 128
+CHUNK_ROWS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +25,13 @@ class GasnetConfig:
 
     model: a file made by `specfind train gasnet`; by default the shipped one.
     threshold: a candidate has P_LENS above this.
+    sky_mask: wavelengths to ignore, in Angstrom, or a text file of them.
     threads: by default, every core that the process may use.
     """
 
     model: str | PathLike[str] | None = option(None, "MODELSUM")
     threshold: float = option(THRESHOLD, "THRESH")
+    sky_mask: str | PathLike[str] | ArrayLike | None = option(None, "SKYMASK")
     threads: int | None = option(None, None)
 
 
@@ -45,16 +50,29 @@ class GasnetStage:
     def __init__(self, config: GasnetConfig) -> None:
         self.threshold = checked_threshold(config.threshold)
         self.threads = thread_count(config.threads)
+        self.sky_mask = load_sky_mask(config.sky_mask)
         self.model = load_model(Path(config.model or SHIPPED_MODEL))
 
     def settings(self) -> Settings:
         """The options as they took effect, with a checksum in place of the model."""
-        model = self.model
-        return {"MODELSUM": model.checksum, "ARCH": model.architecture, "THRESH": self.threshold}
+        return {
+            "MODELSUM": self.model.checksum,
+            "ARCH": self.model.architecture,
+            "THRESH": self.threshold,
+            "SKYMASK": sky_mask_checksum(self.sky_mask),
+        }
 
     def run(self, spectra: Spectra) -> np.ndarray:
         """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
         spectra = checked_spectra(spectra)
-        find = LensFinder(self.model, spectra.wave, self.threshold)
+        find = LensFinder(self.model, spectra.wave, self.threshold, self.sky_mask)
         parts = map_chunks(lambda rows: find(spectra[rows]), len(spectra), self.threads, CHUNK_ROWS)
         return np.concatenate(parts)
+
+    def review(self, ids: np.ndarray, result: np.ndarray) -> np.ndarray:
+        """Compare the fibres of one file, and strike out the candidates that others explain.
+
+        ids, result: `Spectra.ids` and the table from `run`, for all the rows of the file.
+        Returns a copy of `result` in which those have the flag NEIGHBOUR or RECURRING.
+        """
+        return reviewed(ids, result)

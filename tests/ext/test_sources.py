@@ -14,21 +14,22 @@ def test_matches_the_oracle(seed, size):
     rng = np.random.default_rng(seed)
     ivar = (rng.uniform(0.5, 2, size) * (rng.random(size) > 0.1)).astype("f4")
     excess, weight = rng.normal(0, 0.6, size).astype("f4"), 4 * ivar
-    basis, amounts = (
+    basis, coefficients = (
         rng.normal(0, 0.1, (6, size + 9)).astype("f4"),
         rng.standard_normal((1, 6), "f4"),
     )
     own = (rng.random(size + 9) < 0.1).astype("f4")
     first, last, start = np.array([[0], [size - 1], [9]], np.int32)
     lags, scores = np.full((2, 1, 2), np.nan, "f4")
-    features = np.zeros((1, 2, 3, WINDOW_FEATURES + len(LINE_FEATURES)), "f4")
+    features = np.zeros((1, 2, 3, len(WINDOW_FEATURES) + len(LINE_FEATURES)), "f4")
     noise = np.empty(1, "f4")
     find_sources(
-        (excess * weight)[None], weight[None], ivar[None], first, last, start, basis, amounts, own,
-        PROFILES, LINES, SHARES, np.array([[5, 300]], np.int32), lags, scores, features, noise,
+        (excess * weight)[None], weight[None], ivar[None], first, last, start, basis, coefficients,
+        own, PROFILES, LINES, SHARES, np.array([[[5, 300]] * 2], np.int32),
+        lags, scores, features, noise,
     )  # fmt: skip
 
-    pull = (excess - amounts[0] @ basis[:, 9:]) * np.sqrt(weight)
+    pull = (excess - coefficients[0] @ basis[:, 9:]) * np.sqrt(weight)
     single, doublet = (oracles.line_snr(pull, np.sqrt(ivar), profile) for profile in PROFILES)
     scatter = max(np.sqrt((single**2).clip(max=6.25).sum() / (0.977 * (ivar > 0).sum())), 0.7)
     maps = np.array([doublet, single, single]) / scatter
@@ -44,4 +45,6 @@ def test_matches_the_oracle(seed, size):
     while (higher := max((best, best - 1, best + 1), key=lambda lag: squares.get(lag, 0))) != best:
         best = higher
     assert abs(lags[0, 0] - best) <= 0.5 and not abs(lags[0, 1] - best) < 6
-    np.testing.assert_allclose(features[0, 0, :, WINDOW_FEATURES], at_lines(maps, best), atol=1e-3)
+    np.testing.assert_allclose(
+        features[0, 0, :, len(WINDOW_FEATURES)], at_lines(maps, best), atol=1e-3
+    )

@@ -58,17 +58,6 @@ def test_refinement_finds_a_known_shift(lag, error):
     assert sigma[0] == pytest.approx((weight @ np.gradient(excess) ** 2) ** -0.5, rel=0.03)
 
 
-@given(st.integers(0, 999), st.integers(1, 500))
-def test_a_scan_matches_the_oracle(seed, size):
-    rng = np.random.default_rng(seed)
-    excess, weight = rng.standard_normal(size), rng.uniform(0.1, 9, size)
-    template = np.pad(rng.standard_normal(130, "f4"), (300, WIDTH - 430))
-    lags, scores = np.arange(0, 396, 3, dtype=np.int32), np.empty((1, 132), "f4")
-    kernels.scan_lags(batch_of(excess, weight), template, 300, 430, lags, scores)
-    expected = [oracles.match(excess * weight, weight, shifted(template, at, size)) for at in lags]
-    np.testing.assert_allclose(scores[0], expected, rtol=1e-3, atol=1e-4)
-
-
 def test_screening_ranks_the_right_line_first_and_counts_agreeing_peaks():
     excess, weight = shifted(two_lines(), 200, 500), np.full(500, 25.0)
     peaks, lines = np.array([[203, 318, -1]], np.int32), np.array([400, 520], np.int32)

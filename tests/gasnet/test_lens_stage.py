@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from helpers import altered_model
@@ -8,7 +10,7 @@ from specfind.core.constants import Kind
 from specfind.core.errors import ModelError
 from specfind.core.lines import SOURCE_LINES
 from specfind.core.tables import make_table
-from specfind.gasnet.model import SHIPPED_MODEL
+from specfind.gasnet.model import RECIPE, SHIPPED_MODEL
 from specfind.simulate.plate import mock_plate
 from specfind.simulate.sources import paper_lines
 from specfind.squeze.model_file import shipped_model
@@ -97,6 +99,28 @@ def test_the_flux_unit_does_not_matter(gasnet, mocks):
     )
 
 
+def test_the_sky_mask_hides_lines(galaxies):
+    spectra = behind(galaxies[0], 1.1)
+    plain, masked = (
+        specfind.stage("gasnet", sky_mask=it).run(spectra)
+        for it in (None, np.arange(7805, 7855, 3))
+    )
+    assert plain["IS_CANDIDATE"].mean() > 0.8 and masked["IS_CANDIDATE"].sum() <= 1
+
+
+def test_a_model_names_its_features_and_cannot_be_changed(gasnet, galaxies, tmp_path):
+    recipe = {**asdict(RECIPE), "galaxy_features": ["COLOUR", *RECIPE.galaxy_features[1:]]}
+    (tmp_path / "m.npz").write_bytes(altered_model(SHIPPED_MODEL, {"recipe": recipe}))
+    with pytest.raises(ModelError, match="needs 'COLOUR'"):
+        specfind.stage("gasnet", model=tmp_path / "m.npz")
+    with pytest.raises(ValueError, match="read-only"):
+        gasnet.model.templates.fine[0] = 1
+    own = specfind.stage("gasnet")
+    own.model.templates.fine.shape = (-1, 6)
+    with pytest.raises(ModelError, match="fine"):
+        own.run(galaxies[0])
+
+
 def test_a_model_for_the_other_stage_is_refused():
     for name, model in (("gasnet", shipped_model(paper=False)), ("squeze", SHIPPED_MODEL)):
         with pytest.raises(ModelError, match=f"not for '{name}'"):
@@ -114,6 +138,10 @@ def test_a_model_for_the_other_stage_is_refused():
         {"templates__absorption": lambda a: a * np.nan},
         {"templates__absorption": lambda a: a.astype("i1")},
         {"source__onnx": lambda a: a[: len(a) // 2]},
+        {"templates__emitter": lambda a: a[:, 100:]},
+        {"settings": {"recipe": {**asdict(RECIPE), "max_galaxy_redshift": 9}}},
+        {"settings": {"recipe": {**asdict(RECIPE), "galaxy_trials": {"OLD": 13, "SHARP": -1}}}},
+        {"settings": {"recipe": {**asdict(RECIPE), "line_features": ["SNR"]}}},
         {"settings": {"bias": float("nan")}},
         {"settings": {"architecture": "paper"}},
     ],

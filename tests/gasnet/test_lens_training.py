@@ -12,6 +12,7 @@ import specfind
 from specfind.core.constants import SDSS_STEP, Kind
 from specfind.gasnet.training.checkpoint import Checkpoint
 from specfind.io.truth import Truth
+from specfind.pipeline.lens_training import read_stack
 from specfind.simulate.lenses import LensBuilder
 from specfind.simulate.library import Library
 
@@ -41,6 +42,30 @@ def test_the_papers_training_set(labelled):
     assert stack[18:22].mean() > stack[:10].mean() + 2
 
 
+@pytest.mark.parametrize("coarse", [False, True])
+def test_our_training_set(labelled, coarse):
+    spectra, truth = labelled
+    library = Library.of([spectra], truth["KIND"], truth["Z"], step=SDSS_STEP)
+    made, labels = LensBuilder(library, library, [], False)(
+        300, np.random.default_rng(0), 1, coarse
+    )
+    assert np.isfinite(made.flux).all() and np.isfinite(made.ivar).all()
+    assert (np.median(np.diff(made.wave)) > 2.2) == coarse
+    galaxy, lens = labels["KIND"] == Kind.GALAXY, np.isfinite(labels["Z_SOURCE"])
+    assert (labels["Z"][galaxy] > 1.2).sum() > 15 and 30 < lens.sum() == (lens & galaxy).sum()
+    assert (labels["Z_SOURCE"] - labels["Z"])[lens].min() > 0.099
+
+
+def test_stacks_are_tables_or_images(tmp_path):
+    wave = np.arange(600.0, 8000, 2)
+    np.savetxt(tmp_path / "one.txt", np.column_stack([wave, wave * 1e-20]), header="wave flux")
+    fitsio.write(tmp_path / "many.fits", np.outer([1, 5], wave), extname="FLUX")
+    fitsio.write(tmp_path / "many.fits", wave, extname="WAVE")
+    (kept, one), (_, many) = read_stack(tmp_path / "one.txt"), read_stack(tmp_path / "many.fits")
+    assert kept[0] == 1000
+    np.testing.assert_allclose([*one, *many], [kept / np.percentile(kept, 75)] * 3)
+
+
 @needs_tensorflow
 @pytest.mark.other_programs
 @pytest.mark.parametrize(("architecture", "count"), [("compact", 2000), ("paper", 64)])
@@ -51,9 +76,11 @@ def test_onnx_agrees_with_keras_and_runs_in_the_stage(labelled, tmp_path, archit
     spectra, labels = labelled
     checkpoint = Checkpoint(tmp_path / "work", "test")
     trainer = Trainer([spectra], labels, [], TrainingOptions(architecture, count, 1, 0), checkpoint)
-    model = trainer.train(threads=1)
+    model, last = trainer.train(threads=1), int(architecture == "compact")
     for name, network in trainer.keras_models.items():
-        inputs = [values[:8].astype("f4") for values in checkpoint.load(f"{name}-examples-0")[:-1]]
+        inputs = [
+            values[:8].astype("f4") for values in checkpoint.load(f"{name}-examples-{last}")[:-1]
+        ]
         expected = np.asarray(network(inputs))
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(model.networks[name](*inputs), expected, rtol=1e-3, atol=1e-4)
@@ -89,11 +116,11 @@ def test_an_interrupted_training_resumes_to_the_same_model(cli, plate, labelled,
 
 @needs_tensorflow
 @pytest.mark.other_programs
-def test_training_needs_galaxies(cli, plate):
+def test_training_refuses_a_handful_of_galaxies(cli, plate):
     truth = fitsio.read(plate[1])
-    fitsio.write("t.fits", truth[np.strings.strip(truth["CLASS"]) != "GALAXY"])
+    fitsio.write("t.fits", truth[np.cumsum(np.strings.strip(truth["CLASS"]) == "GALAXY") <= 5])
     call = cli("train", "gasnet", plate[0], "--truth", "t.fits", "--spectra", 100, "-o", "m.npz")
-    assert call.status == 1 and "needs galaxies" in call.err
+    assert call.status == 1 and "needs galaxies" in call.err and "there are 5" in call.err
     assert [path.name for path in Path().iterdir()] == ["t.fits"]
 
 

@@ -5,8 +5,9 @@ import numpy as np
 from specfind.core.constants import Kind
 from specfind.core.spectra import Spectra
 from specfind.core.threads import CHUNK_ROWS
-from specfind.gasnet.lens_trials import LensSearch, without_emission
-from specfind.gasnet.selection import paper_input
+from specfind.gasnet.galaxy_trials import GalaxySearch, GalaxyTrials, without_emission
+from specfind.gasnet.model import RECIPE, Model
+from specfind.gasnet.selection import Given, LensFinder, paper_input
 from specfind.gasnet.source_trials import SourceSearch
 from specfind.gasnet.templates import COARSE, FINE, Templates
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame
@@ -18,71 +19,104 @@ from specfind.simulate.library import Library
 
 RIGHT_LENS_LAG = 2.0  # coarse bins
 RIGHT_SOURCE = 8e-4  # in dz / (1 + z)
-LENS_JITTER = 1.5e-4  # in dz / (1 + z), the error of the redshift that the source search is given
+STRAY_SNR = 5.5
+# S/N per pixel. In brighter galaxies such a line is the templates' misfit, and a lesson.
+STRAY_HOSTS = 30.0
+GIVEN_SHARE, GIVEN_ERROR = 0.08, 1.5e-4  # galaxies with a pipeline's redshift; its dz / (1 + z)
+TEMPLATE_EMITTERS = 0.05  # any more, and the bases would describe little but lines
+# Lenses are rare. Shown all that are built, the galaxy network would learn to invent foregrounds.
+LENSES_SHOWN = 0.4
 
 Examples = dict[str, list[np.ndarray]]  # by network: its inputs, then its target
 
 
 def learn_templates(build: LensBuilder, count: int, rng: np.random.Generator) -> Templates:
+    """Fit every basis to about `count` clean spectra."""
+
     def flat(spectra: Spectra, frame: RestFrame) -> Flattened:
         return flattened(Rebinner(spectra.wave, step=frame.step)(spectra), frame)
 
     def basis(spectra: Flattened, z: np.ndarray, frame: RestFrame) -> np.ndarray:
         return factor_analysis(*in_rest_frame(spectra, z, frame), rng)
 
-    galaxies, labels = build(count, rng, only=Kind.GALAXY)
-    stars, _ = build(count // 3, rng, only=Kind.STAR)
+    emitters, emitter_z = build.clean(count // 2, Kind.GALAXY, 1, rng)
+    stars, star_z = build.clean(count // 3, Kind.STAR, 0, rng)
+    galaxies, z = build.clean(count, Kind.GALAXY, TEMPLATE_EMITTERS, rng)
     coarse = flat(galaxies, COARSE)
     return Templates(
-        absorption=basis(without_emission(coarse), labels["Z"], COARSE),
-        galaxy=basis(coarse, labels["Z"], COARSE),
-        star=basis(without_emission(flat(stars, COARSE)), np.zeros(len(stars)), COARSE),
-        fine=basis(flat(galaxies, FINE), labels["Z"], FINE),
+        absorption=basis(without_emission(coarse), z, COARSE),
+        galaxy=basis(coarse, z, COARSE),
+        emitter=basis(flat(emitters, COARSE), emitter_z, COARSE),
+        star=basis(without_emission(flat(stars, COARSE)), star_z, COARSE),
+        fine=basis(flat(galaxies, FINE), z, FINE),
     )
 
 
 def trusted_labels(real: Library, build: LensBuilder, rng: np.random.Generator) -> np.ndarray:
-    """False for a bright "galaxy" that fits others poorly at its redshift, and better elsewhere.
+    """Which spectra to train on, since each will be reused thousands of times.
 
-    A pipeline's rare blunders are often very bright, and each would be reused thousands of times.
+    Left out are a bright "galaxy" that fits far better at another redshift, which is a pipeline's
+    blunder, and a galaxy with a line that is not its own, which would teach that sources are false.
     """
-    bright = np.flatnonzero((real.kind == Kind.GALAXY) & (real.snr > BRIGHT))
-    templates = learn_templates(build, min(2000, 60 + 3 * len(bright)), rng)
+    galaxies = np.flatnonzero(real.kind == Kind.GALAXY)
+    templates = learn_templates(build, min(2000, 60 + 3 * len(galaxies)), rng)
     trusted = np.ones(len(real.kind), bool)
-    for start in range(0, len(bright), CHUNK_ROWS):
-        rows = bright[start : start + CHUNK_ROWS]
-        spectra = real[rows].spectra()
-        trials = LensSearch(templates, spectra.wave).find(spectra)
-        lags = np.column_stack([COARSE.whole_lags(real.z[rows]), trials.lags])
+    for start in range(0, len(galaxies), CHUNK_ROWS):
+        rows = galaxies[start : start + CHUNK_ROWS]
+        spectra, z = real[rows].spectra(), real.z[rows]
+        trials = GalaxySearch(templates, RECIPE, spectra.wave).find(spectra)
+        lags = np.column_stack([COARSE.whole_lags(z), trials.lags])
         owners = np.repeat(np.arange(len(rows), dtype=np.int32), lags.shape[1])
         fits = fit(trials.flat.batch, owners, lags.ravel(), templates.galaxy)
         evidence = fits[:, 0].reshape(lags.shape)
-        trusted[rows] = evidence[:, 0] > 0.7 * evidence.max(axis=1)
+        blunder = (real.snr[rows] > BRIGHT) & ~(evidence[:, 0] > 0.7 * evidence.max(axis=1))
+        sources = SourceSearch(templates, RECIPE, spectra.wave).find(spectra, z)
+        stray = np.zeros(len(rows), bool)
+        for trial in range(RECIPE.source_trials):
+            line = sources.lines_of(np.full(len(rows), trial))
+            own = np.maximum(line["OWN_LINE"], line["MINOR_LINE"]) > 0.1
+            stray |= ((line["SNR"] > STRAY_SNR) & ~own).any(axis=1)
+        trusted[rows] = ~blunder & ~(stray & (real.snr[rows] < STRAY_HOSTS))
     return trusted
 
 
-def galaxy_examples(templates: Templates, spectra: Spectra, labels: np.ndarray) -> Examples:
-    trials = LensSearch(templates, spectra.wave).find(spectra)
+def galaxy_examples(trials: GalaxyTrials, labels: np.ndarray, rng: np.random.Generator) -> Examples:
+    """Each trial's features, and whether the foreground galaxy is there."""
     close = np.abs(trials.lags - lag_of(labels["Z"])[:, None]) <= RIGHT_LENS_LAG
     right = close & (labels["KIND"] == Kind.GALAXY)[:, None]
-    return {"galaxy": [trials.features[trials.searched], right[trials.searched]]}
+    kept = trials.searched & (
+        np.isnan(labels["Z_SOURCE"]) | (rng.random(len(right)) < LENSES_SHOWN)
+    )
+    return {"galaxy": [trials.features[kept], right[kept]]}
 
 
-def source_examples(
-    templates: Templates, spectra: Spectra, labels: np.ndarray, rng: np.random.Generator
+def lens_examples(
+    scout: Model, spectra: Spectra, labels: np.ndarray, rng: np.random.Generator
 ) -> Examples:
-    """Stars and quasars are given a redshift at random, as if they had been taken for galaxies."""
-    z_lens = labels["Z"] + (1 + labels["Z"]) * rng.normal(0, LENS_JITTER, len(labels))
-    z_lens = np.where(labels["KIND"] == Kind.GALAXY, z_lens, rng.random(len(labels)) ** 2)
-    trials = SourceSearch(templates, spectra.wave).find(spectra, z_lens)
-    z_true = labels["Z_SOURCE"][:, None]
-    right = np.abs(trials.z - z_true) < RIGHT_SOURCE * (1 + z_true)
-    kept = (labels["KIND"] == Kind.GALAXY) | (rng.random(len(labels)) < 0.3)
-    return {"source": [trials.features[kept], trials.lines[kept], right[kept]]}
+    """For both networks. Sources are sought behind what `scout`'s galaxy network finds.
+
+    Its mistakes are how the source network learns that a lone galaxy is not its own source.
+    """
+    finder = LensFinder(scout, spectra.wave)
+    is_galaxy = labels["KIND"] == Kind.GALAXY
+    z = labels["Z"] + (1 + labels["Z"]) * rng.normal(0, GIVEN_ERROR, len(labels))
+    told = is_galaxy & (rng.random(len(z)) < GIVEN_SHARE)
+    galaxies = finder.find_galaxies(spectra, Given(np.where(told, z, np.nan), is_galaxy))
+    trials, inputs = finder.source_inputs(spectra, galaxies)
+    z_lens, z_source, z_found = (
+        it[galaxies.rows, None]
+        for it in (labels["Z"], labels["Z_SOURCE"], galaxies.result["Z_LENS"])
+    )
+    found_source = np.abs(lag_of(z_found) - lag_of(z_source)) <= RIGHT_LENS_LAG
+    z_other = np.where(found_source, z_lens, z_source)
+    right = np.abs(trials.z - z_other) < RIGHT_SOURCE * (1 + z_other)
+    right &= found_source | (trials.z > z_found)
+    return galaxy_examples(galaxies.trials, labels, rng) | {"source": [*inputs, right]}
 
 
 def paper_examples(spectra: Spectra, labels: np.ndarray) -> Examples:
-    flux = paper_input(Rebinner(spectra.wave, step=FINE.step)(spectra))
+    """For the paper's three networks."""
+    flux = paper_input(Rebinner(spectra.wave, step=FINE.step, guard=True)(spectra))
     lens = np.isfinite(labels["Z_SOURCE"])
     return {
         "l1": [flux, lens[:, None]],

@@ -26,11 +26,13 @@ except ImportError as error:
 logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it warns of retracing, once a network
 layers, ops = keras.layers, keras.ops
 
+LINE_WIDTHS = (96, 48, 24)
 PAPER_FILTERS, PAPER_POOLS = (16, 32, 64, 128, 256, 512), (1, 2, 3, 3, 3, 3)
 PAPER_RATE, PAPER_HUBER_DELTA = 1e-4, 1e-3
 
 
 def seed_everything(seed: int) -> None:
+    """Make the next network, and its training, the same in every run."""
     keras.utils.set_random_seed(seed)
     tensorflow.config.experimental.enable_op_determinism()
 
@@ -43,17 +45,19 @@ def chooser(shapes: list[tuple[int, ...]], steps: int) -> Any:
     inputs = [keras.Input(shape) for shape in shapes]
     trials, hidden = shapes[0][0], inputs[0]
     if len(inputs) > 1:
-        lines = layers.Dense(32, "relu")(layers.Dense(96, "relu")(inputs[1]))
+        lines = inputs[1]
+        for width in LINE_WIDTHS:  # these cost most of the time, so they get the cheaper activation
+            lines = layers.Dense(width, "relu")(lines)
         hidden = layers.Concatenate()([hidden, layers.Reshape((trials, -1))(lines)])
-    hidden = layers.Dense(64, "relu")(layers.Dense(128, "relu")(hidden))
+    hidden = layers.Dense(64, "silu")(layers.Dense(128, "silu")(hidden))
     strongest = layers.RepeatVector(trials)(layers.GlobalMaxPooling1D()(hidden))
-    hidden = layers.Dense(64, "relu")(layers.Concatenate()([hidden, strongest]))
+    hidden = layers.Dense(64, "silu")(layers.Concatenate()([hidden, strongest]))
     model = keras.Model(inputs, layers.Reshape((trials,))(layers.Dense(1)(hidden)))
     warmup = steps // 20
     rate = keras.optimizers.schedules.CosineDecay(
-        1e-5, steps - warmup, 0.005, warmup_target=2e-3, warmup_steps=warmup
+        1e-5, steps - warmup, 0.005, warmup_target=4e-3, warmup_steps=warmup
     )
-    model.compile(keras.optimizers.AdamW(rate, weight_decay=0.03), _choice_loss)
+    model.compile(keras.optimizers.AdamW(rate, weight_decay=0.05), _choice_loss)
     return model
 
 
@@ -65,7 +69,7 @@ def _choice_loss(right: Any, log_odds: Any) -> Any:
 
 
 def paper_network(pixels: int, is_classifier: bool) -> Any:
-    """GaSNet-L1, or else L2 or L3."""
+    """The paper's GaSNet-L1, or else L2 or L3, for spectra of so many pixels."""
     flux = keras.Input((pixels,))
     hidden = layers.Reshape((pixels, 1))(flux)
     for filters, pool in zip(PAPER_FILTERS, PAPER_POOLS, strict=True):
@@ -79,7 +83,7 @@ def paper_network(pixels: int, is_classifier: bool) -> Any:
 
 
 def exported(model: Any) -> np.ndarray:
-    """As the bytes of an ONNX file."""
+    """A Keras model as the bytes of an ONNX file."""
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     model([np.zeros((1, *each.shape[1:]), np.float32) for each in model.inputs])
     with (

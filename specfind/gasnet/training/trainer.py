@@ -7,49 +7,73 @@ from typing import Any
 
 import numpy as np
 
-from specfind.core.constants import LENS_GAP, SDSS_STEP, Kind
+from specfind.core.constants import SDSS_STEP, Kind
+from specfind.core.errors import InputError
 from specfind.core.progress import Advance, unreported
 from specfind.core.spectra import Spectra
 from specfind.core.statistics import folds_of
-from specfind.gasnet.model import NETWORKS, Model, Network
+from specfind.gasnet.galaxy_trials import GalaxySearch
+from specfind.gasnet.model import NETWORKS, RECIPE, Model, Network
 from specfind.gasnet.scoring import brief_scores
-from specfind.gasnet.selection import THRESHOLD, LensFinder
+from specfind.gasnet.selection import THRESHOLD, LensFinder, could_be_lens
 from specfind.gasnet.templates import Templates
 from specfind.gasnet.training import examples, networks
 from specfind.gasnet.training.checkpoint import Checkpoint
-from specfind.simulate.lenses import LensBuilder, Stack
+from specfind.simulate.emitters import Stack
+from specfind.simulate.lenses import LensBuilder
 from specfind.simulate.library import Library, mock_library
 
-SHARD, BUILT_AT_ONCE = 5000, 250  # spectra
+SHARD, BUILT_AT_ONCE = 5000, 125  # spectra
 BATCH, PAPER_BATCH = 256, 32
-MOCKS, TEMPLATE_GALAXIES = 1000, 5000
+MOCKS, TEMPLATE_GALAXIES = 1000, 4000
 MOCK_MIX = {Kind.GALAXY: 0.5, Kind.QUASAR: 0.3, Kind.STAR: 0.2}
 HELD_OUT = 5  # one part in this many
-FALSE_FINDS = 0.0015  # of the galaxies without a source, at the threshold
+FALSE_FINDS = 0.001  # of the galaxies without a source, at the threshold
+FEWEST_GALAXIES = 20
+COARSE_SHARE = 0.16  # of the batches, which are seen at a low resolution
+SCOUTING = 5  # one shard in this many trains the scout, a first galaxy network
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
+    """What to train, and for how long."""
+
     architecture: str
     spectra: int  # how many to make
     epochs: int
     seed: int
 
+    def shards_for(self, network: str) -> range:
+        """The shards of examples that a network is trained on."""
+        count = -(-self.spectra // SHARD)
+        if self.architecture == "paper":
+            return range(count)
+        scouting = -(-count // SCOUTING)
+        count = max(count, scouting + 1)
+        return range(
+            scouting if network == "source" else 0, scouting if network == "scout" else count
+        )
+
     @property
-    def shards(self) -> int:
-        return -(-self.spectra // SHARD)
+    def networks(self) -> tuple[str, ...]:
+        """Those to train, in order."""
+        return ("scout",) * (self.architecture == "compact") + NETWORKS[self.architecture]
 
     @property
     def steps(self) -> int:
         """What `train` reports to its progress bar in all."""
-        return self.shards * (_MAKING_STEPS + self.epochs * len(NETWORKS[self.architecture]))
+        passes = self.epochs * sum(len(self.shards_for(it)) for it in self.networks)
+        return passes + _MAKING_STEPS * len(self.shards_for("galaxy"))
 
 
 _MAKING_STEPS = 20  # making a shard takes about as long as this many passes over it
 
 
 class Trainer:
-    """Each step draws from a seed of its own, so that a resumed run repeats an unbroken one."""
+    """Trains a lens finder on labelled spectra; `labels` has their KIND, Z and GROUP.
+
+    Each step draws from a seed of its own, so that a resumed run repeats an unbroken one.
+    """
 
     def __init__(
         self,
@@ -61,6 +85,11 @@ class Trainer:
     ) -> None:
         self._options, self._checkpoint = options, checkpoint
         kinds = np.where(labels["KIND"] == Kind.BAL_QUASAR, Kind.QUASAR, labels["KIND"])
+        if (galaxies := int((kinds == Kind.GALAXY).sum())) < FEWEST_GALAXIES:
+            raise InputError(
+                "training a lens finder needs galaxies with secure redshifts: "
+                f"at least {FEWEST_GALAXIES}, but there are {galaxies}"
+            )
         real = Library.of(batches, kinds, labels["Z"], step=SDSS_STEP)
         count = min(MOCKS, 100 + options.spectra // 20)
         mocks = mock_library(real.bins, count, options.seed, SDSS_STEP, MOCK_MIX)
@@ -68,70 +97,89 @@ class Trainer:
         trusted = examples.trusted_labels(
             real, LensBuilder(real, mocks, stacks, False), self._rng(6)
         )
-        real, held = real[trusted], held[trusted]
-        self._build = LensBuilder(real[~held], mocks, stacks, paper=False)
-        self._build_paper = LensBuilder(real[~held], mocks, stacks, paper=True)
-        self._build_unseen = LensBuilder(real[held], mocks, stacks, paper=False)
+        real, unseen = real[trusted & ~held], real[trusted & held]
+        self._build = LensBuilder(real, mocks, stacks, paper=False)
+        self._build_unseen = LensBuilder(unseen, mocks, stacks, paper=False)
+        if options.architecture == "paper":
+            self._build_paper = LensBuilder(real, mocks, stacks, paper=True)
         self._card = {
             "spectra": {
                 Kind(kind).name.lower(): int((kinds == kind).sum()) for kind in np.unique(kinds)
             },
             "doubtful_galaxies": int((~trusted).sum()),
-            "held_out": int(held.sum()),
+            "held_out": len(unseen.kind),
             "options": asdict(options),
         }
         self.keras_models: dict[str, Any] = {}
 
     def train(self, threads: int, progress: Advance = unreported) -> Model:
+        """Make the examples on so many threads, fit the networks, and set the threshold."""
         options = self._options
         if not self._checkpoint.has("templates"):
             count = min(TEMPLATE_GALAXIES, 100 + options.spectra // 10)
             learned = examples.learn_templates(self._build, count, self._rng(1))
             self._checkpoint.save("templates", list(vars(learned).values()))
-        templates = Templates(*self._checkpoint.load("templates"))
-        pool = ThreadPoolExecutor(threads)
-        try:
-            for _ in pool.map(lambda shard: self._make(shard, templates), range(options.shards)):
-                progress(_MAKING_STEPS)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        model = Model(options.architecture, Templates(*self._checkpoint.load("templates")), {})
+        if "scout" in options.networks:
+            self._make_all(options.shards_for("scout"), model, threads, progress)
+            scout = Network(networks.exported(self._fit("scout", progress)))
+            model = replace(model, networks={"galaxy": scout})
+        self._make_all(options.shards_for("source"), model, threads, progress)
         for name in NETWORKS[options.architecture]:
             self.keras_models[name] = self._fit(name, progress)
         trained = {name: Network(networks.exported(it)) for name, it in self.keras_models.items()}
-        return self._calibrated(Model(options.architecture, templates, trained))
+        return self._calibrated(replace(model, networks=trained))
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._options.seed, *purpose])
 
-    def _make(self, shard: int, templates: Templates) -> None:
-        names = NETWORKS[self._options.architecture]
+    def _make_all(self, shards: range, model: Model, threads: int, progress: Advance) -> None:
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for _ in pool.map(lambda shard: self._make(shard, model), shards):
+                progress(_MAKING_STEPS)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _make(self, shard: int, model: Model) -> None:
+        options = self._options
+        names = [it for it in NETWORKS[model.architecture] if shard in options.shards_for(it)]
         if all(self._checkpoint.has(f"{name}-examples-{shard}") for name in names):
             return
-        rng, parts = self._rng(2, shard), []
-        size = min(SHARD, self._options.spectra - shard * SHARD)
-        for done in range(0, size, BUILT_AT_ONCE):
-            count = min(BUILT_AT_ONCE, size - done)
-            made = self._build(count, rng)
-            part = examples.galaxy_examples(templates, *made)
-            if self._options.architecture == "paper":
-                parts.append(part | examples.paper_examples(*self._build_paper(count, rng)))
-            else:
-                parts.append(part | examples.source_examples(templates, *made, rng))
+        rng, shards = self._rng(2, shard), len(options.shards_for("galaxy"))
+        size = len(range(shard, options.spectra, shards))
+        parts = [
+            self._examples(min(BUILT_AT_ONCE, size - done), model, rng)
+            for done in range(0, size, BUILT_AT_ONCE)
+        ]
         for name in names:
-            *inputs, target = map(np.concatenate, zip(*(part[name] for part in parts), strict=True))
-            halved = [values.astype(np.float16) for values in inputs]
-            self._checkpoint.save(f"{name}-examples-{shard}", [*halved, target.astype(np.float32)])
+            arrays = zip(*(part[name] for part in parts), strict=True)
+            self._checkpoint.save(f"{name}-examples-{shard}", list(map(np.concatenate, arrays)))
+
+    def _examples(self, count: int, model: Model, rng: np.random.Generator) -> examples.Examples:
+        spectra, labels = self._build(count, rng, coarse=rng.random() < COARSE_SHARE)
+        if model.networks:
+            made = examples.lens_examples(model, spectra, labels, rng)
+        else:
+            trials = GalaxySearch(model.templates, RECIPE, spectra.wave).find(spectra)
+            made = examples.galaxy_examples(trials, labels, rng)
+        if model.architecture == "paper":
+            made |= examples.paper_examples(*self._build_paper(count, rng))
+        return {
+            name: [*(it.astype(np.float16) for it in inputs), target.astype(np.float32)]
+            for name, (*inputs, target) in made.items()
+        }
 
     def _fit(self, name: str, progress: Advance) -> Any:
         options, checkpoint = self._options, self._checkpoint
         networks.seed_everything(options.seed)
-        shapes = [values.shape[1:] for values in checkpoint.load(f"{name}-examples-0")[:-1]]
-        is_ours = name in NETWORKS["compact"]
+        kind = "galaxy" if name == "scout" else name
+        shards = [f"{kind}-examples-{it}" for it in options.shards_for(name)]
+        shapes = [values.shape[1:] for values in checkpoint.load(shards[0])[:-1]]
+        is_ours = kind in NETWORKS["compact"]
         batch = BATCH if is_ours else PAPER_BATCH
         if is_ours:
-            sizes = (
-                len(checkpoint.load(f"{name}-examples-{it}")[-1]) for it in range(options.shards)
-            )
+            sizes = (len(checkpoint.load(it)[-1]) for it in shards)
             model = networks.chooser(
                 shapes, options.epochs * sum(-(-size // batch) for size in sizes)
             )
@@ -144,11 +192,11 @@ class Trainer:
             done = int(epochs)
             for variable, value in zip(state, saved, strict=True):
                 variable.assign(value)
-        progress(done * options.shards)
+        progress(done * len(shards))
         for epoch in range(done, options.epochs):
             rng = self._rng(3, epoch)
-            for shard in rng.permutation(options.shards):
-                *inputs, target = checkpoint.load(f"{name}-examples-{shard}")
+            for shard in rng.permutation(len(shards)):
+                *inputs, target = checkpoint.load(shards[shard])
                 order = rng.permutation(len(target))
                 for rows in np.array_split(order, -(-len(order) // batch)) if len(order) else ():
                     model.train_on_batch(
@@ -163,8 +211,8 @@ class Trainer:
         result, labels = self._unseen(model, 4)
         if model.architecture == "compact":
             empty = (labels["KIND"] == Kind.GALAXY) & np.isnan(labels["Z_SOURCE"])
-            behind = result["Z_SOURCE"] > result["Z_LENS"] + LENS_GAP
-            cut = np.quantile(np.where(behind, result["P_LENS"], 0)[empty], 1 - FALSE_FINDS)
+            probability = np.where(could_be_lens(result), result["P_LENS"], 0)
+            cut = np.quantile(probability[empty], 1 - FALSE_FINDS)
             model = replace(model, bias=_log_odds(THRESHOLD) - _log_odds(np.clip(cut, 0.5, 0.9999)))
             result, labels = self._unseen(model, 5)
         galaxy = labels["KIND"] == Kind.GALAXY
