@@ -108,13 +108,31 @@ def add_search_options(parser: Parser) -> None:
     """For every command that searches spectra for quasars."""
     add_inputs(parser)
     parser.add_argument("--paper", action="store_true", help="upstream SQUEzE's exact definitions")
+    add_sky_mask(parser)
+    add_files(parser, "--catalogue", "tables of the catalogue columns that a model takes as inputs")
+
+
+def add_sky_mask(parser: Parser) -> None:
     parser.add_argument(
         "--sky-mask",
         type=Path,
         metavar="FILE",
         help="wavelengths to ignore, one on each line",
     )
-    add_files(parser, "--catalogue", "tables of the catalogue columns that a model takes as inputs")
+
+
+def add_lens_options(parser: Parser) -> None:
+    """For every command that searches spectra for lenses."""
+    parser.add_argument("--lens-model", type=Path, metavar="FILE", help="from `train gasnet`")
+    parser.add_argument(
+        "--lens-threshold",
+        type=number(float, 0, 1),
+        metavar="P",
+        help="a lens candidate has P_LENS above this (default: 0.95)",
+    )
+    add_files(
+        parser, "--redshifts", "a pipeline's tables, for gasnet to take classes and redshifts from"
+    )
 
 
 def add_line_options(parser: Parser) -> None:

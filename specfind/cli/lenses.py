@@ -11,14 +11,20 @@ if TYPE_CHECKING:
 
 EXAMPLES = (
     "specfind lenses results/ -o lenses.fits",
-    "specfind lenses results/ --redshifts spZbest-*.fits -o lenses.csv",
+    "specfind lenses results/ --redshifts spZbest-*.fits --known slacs.csv -o lenses.csv",
 )
 
 
 def add_arguments(parser: Parser) -> None:
     common.add_results(parser)
     common.add_output(parser, "FITS, or .csv")
-    common.add_files(parser, "--redshifts", "a pipeline's tables, for the column Z_PIPELINE")
+    common.add_files(parser, "--redshifts", "a pipeline's tables, for Z_PIPELINE and THETA_E")
+    common.add_files(parser, "--known", "tables of known lenses, with RA, DEC and perhaps NAME")
+    parser.add_argument(
+        "--keep-recurring",
+        action="store_true",
+        help="flag the candidates whose lines recur across the results, and do not leave them out",
+    )
 
 
 @common.on_results
@@ -27,8 +33,11 @@ def run(arguments: Arguments, results: "Results") -> None:
     from specfind.pipeline.lens_catalogue import is_lens_catalogue, write_catalogue
     from specfind.report.text import counted
 
-    inputs = [Path(it) for it in arguments.redshifts]
+    inputs = [Path(it) for it in (*arguments.redshifts, *arguments.known)]
     output = common.checked_output(arguments, "lenses", inputs=inputs, recognises=is_lens_catalogue)
-    table = results.lenses(arguments.redshifts)
+    table = results.lenses(
+        arguments.redshifts, arguments.known, arguments.keep_recurring, common.note
+    )
     write_catalogue(output, table, results.product, results.views("lenses")[0])
-    common.show([f"Wrote {arguments.output}: {counted(len(table), 'lens candidate')}"])
+    known = f", {(table['KNOWN'] != '').sum():,} of them known" if arguments.known else ""
+    common.show([f"Wrote {arguments.output}: {counted(len(table), 'lens candidate')}{known}"])

@@ -31,17 +31,8 @@ def add_arguments(parser: Parser) -> None:
         metavar="P",
         help="IS_QSO is PROB above this (default: the model's own)",
     )
-    add("--lens-model", type=Path, metavar="FILE", help="from `train gasnet`")
-    add(
-        "--lens-threshold",
-        type=probability,
-        metavar="P",
-        help="a lens candidate has P_LENS above this (default: 0.95)",
-    )
+    common.add_lens_options(parser)
     common.add_finds_only(parser)
-    common.add_files(
-        parser, "--redshifts", "a pipeline's tables, for gasnet to take classes and redshifts from"
-    )
 
 
 def run(arguments: Arguments) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from specfind.core.constants import SPEED_OF_LIGHT
 from specfind.core.errors import InputError
 from specfind.core.flags import Flag
+from specfind.core.identifiers import spectrum_codes
 from specfind.core.readers import slit_positions
 from specfind.core.tables import ABSENT_ID, names_of
 from specfind.gasnet.columns import LINE_SEEN, RESULT
@@ -102,13 +103,13 @@ def recurring(result: np.ndarray, objects: np.ndarray, in_galaxy_frame: bool = F
 
 
 def object_numbers(ids: np.ndarray) -> np.ndarray:
-    """A number per row, shared by rows at one place on the sky."""
-    numbers = np.arange(len(ids))
+    """A number per row, shared by rows of one spectrum or at one place on the sky."""
+    numbers = spectrum_codes(ids)
     if {"RA", "DEC"} <= set(names_of(ids)):
         place = np.round(np.column_stack([ids["RA"], ids["DEC"]]) / SAME_OBJECT)
         known = np.isfinite(place).all(axis=1) & place.any(axis=1)
         if known.any() and np.ptp(place[known], axis=0).any():  # else they are a placeholder
-            numbers[known] = len(ids) + np.unique(place[known], axis=0, return_inverse=True)[1]
+            numbers[known] = len(ids) + np.unique(place[known] @ (1, 1j), return_inverse=True)[1]
     return numbers
 
 

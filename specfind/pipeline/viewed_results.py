@@ -121,11 +121,22 @@ class Results:
         write_product(product_file(Path(path), "merge", overwrite, self.paths).checked(), product)
         return product
 
-    def lenses(self, redshifts: Truth | Sources | None = None) -> np.ndarray:
-        """The ranked catalogue that `specfind lenses` writes; `redshifts` fills in Z_PIPELINE."""
+    def lenses(
+        self,
+        redshifts: Truth | Sources | None = None,
+        known: Sources = (),
+        keep_recurring: bool = False,
+        note: Callable[[str], object] = str,
+    ) -> np.ndarray:
+        """The ranked catalogue that `specfind lenses` writes, with that command's options.
+
+        note: is told how many candidates were left out because their lines recur.
+        """
+        from specfind.io.known_lenses import KnownLenses
         from specfind.pipeline.lens_catalogue import ranked_candidates
 
-        return ranked_candidates(self.table("lenses"), Truth.of(redshifts) if redshifts else None)
+        tables = Truth.of(redshifts) if redshifts else None, KnownLenses(known) if known else None
+        return ranked_candidates(self.table("lenses"), *tables, keep_recurring, note)
 
     def priors(self, function: str = "tophat") -> np.ndarray:
         """The table that `specfind priors` writes, with this "tophat" or "gaussian" function."""

@@ -7,7 +7,9 @@ import fitsio
 import numpy as np
 import pytest
 
-from specfind.core.tables import make_table
+import specfind
+from specfind import Flag
+from specfind.core.tables import make_table, side_by_side
 from specfind.gasnet.scoring import evaluate
 
 
@@ -68,3 +70,56 @@ def test_a_lens_is_listed_once_and_never_lost_silently(cli, plate):
     )
     cli("run", plate[0], "--quasars-only", "-o", "q.fits")
     assert cli("lenses", "q.fits", "-o", "none.fits").failed_with(1, "only the quasars")
+
+
+def test_what_a_papers_table_needs(cli, plate):
+    cli("run", plate[0], "--stages", "gasnet", "-o", "r.fits")
+    truth, first = fitsio.read(plate[1]), specfind.Results("r.fits").lenses()[0]
+    fitsio.write("z.fits", side_by_side(truth, make_table(VDISP=100.0 + truth["FIBERID"])))
+    Path("known.csv").write_text(
+        f"Name,RA,Dec\nfar,10,10\nnear,{first['RA']},{first['DEC'] + 1 / 3600}\nlost,,\n"
+    )
+    Path("old.txt").write_text("RAJ2000 DEJ2000\n01:02:03.4 -05:06:07\n")
+    call = cli(
+        "lenses",
+        "r.fits",
+        "--redshifts",
+        "z.fits",
+        "--known",
+        "known.csv",
+        "old.txt",
+        "-o",
+        "l.fits",
+    )
+    table, result = fitsio.read("l.fits"), fitsio.read("r.fits", "GASNET")
+    assert "1 of them known" in call.out and table["KNOWN"][0] == "near"
+    assert table["KNOWN_SEP"][0] == pytest.approx(1, abs=1e-3)
+    assert np.array_equal(table["VDISP"], 100 + table["FIBERID"])
+    assert ((table["THETA_E"] > 0.01) & (table["THETA_E"] < 2.6)).all()
+    assert np.array_equal(table["FLUX_OII"], result["LINE_FLUX"][table["FIBERID"] - 1, 0])
+    assert (table["FLUX_OII_ERR"] > 0).all() and (table["ZERR_SOURCE"] < 1e-3).all()
+    assert np.array_equal(np.isfinite(table["Z_IF_LYA"]), table["N_LINES"] < 2)
+    assert f"ra={first['RA']:.6f}&dec={first['DEC']:.6f}" in table["IMAGING"][0]
+    for text in ("RA,DEC\n12,100\n", "RA,DEC\n12:xx,10\n", "A,B\n1,2\n"):
+        Path("bad.csv").write_text(text)
+        assert cli("lenses", "r.fits", "--known", "bad.csv", "-o", "x.csv").failed_with(
+            1, "bad.csv"
+        )
+
+
+@pytest.mark.parametrize("in_galaxy_frame", [False, True])
+def test_lines_that_recur_across_a_survey_are_left_out(cli, plate, in_galaxy_frame):
+    cli("run", plate[0], "--stages", "gasnet", "-o", "r.fits")
+    with fitsio.FITS("r.fits", "rw") as fits:
+        table = fits["GASNET"].read()
+        real = table["IS_CANDIDATE"].sum()
+        rows = np.flatnonzero((table["P_GALAXY"] > 0.9) & ~table["IS_CANDIDATE"])[:20]
+        table["IS_CANDIDATE"][rows], table["LINE_SNR"][rows] = True, [9, 0, 1, 0, 1, np.nan]
+        table["LINE_WAVE"][rows, 0] = (
+            5530 * (1 + table["Z_LENS"][rows]) if in_galaxy_frame else 7130
+        )
+        fits["GASNET"].write(table)
+    assert "recur across the results: 20" in cli("lenses", "r.fits", "-o", "l.fits").err
+    cli("lenses", "r.fits", "--keep-recurring", "-o", "all.fits")
+    assert len(fitsio.read("l.fits")) == real
+    assert (fitsio.read("all.fits")["FLAGS"] & Flag.RECURRING != 0).sum() == 20
