@@ -64,7 +64,7 @@ def selection_figure(completeness: np.ndarray, false_finds: np.ndarray, threshol
     right.set_xticks([0.1, 0.5, 0.9, 0.99, 0.999], ["0.1", "0.5", "0.9", "0.99", "0.999"])
     right.minorticks_off()
     right.set_title("Finds above a threshold")
-    right.legend(loc="lower left")
+    right.legend()
     return figure
 
 
