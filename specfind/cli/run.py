@@ -32,13 +32,7 @@ def add_arguments(parser: Parser) -> None:
         metavar="P",
         help="IS_QSO is PROB above this (default: the model's own)",
     )
-    add("--lens-model", type=Path, metavar="FILE", help="from `train gasnet`")
-    add(
-        "--lens-threshold",
-        type=probability,
-        metavar="P",
-        help="a lens candidate has P_LENS above this (default: 0.95)",
-    )
+    common.add_lens_options(parser)
     common.add_finds_only(parser)
     add("--air", action="store_true", help="wavelengths are in air, where a file does not say")
     add("--wave-unit", metavar="UNIT", help="of the wavelengths in plain files, such as nm")
@@ -46,9 +40,6 @@ def add_arguments(parser: Parser) -> None:
         "--columns", type=lambda text: tuple(text.split(",")), default=(), metavar="A,B,C",
         help="a text file's columns in order: wave, flux, sigma, variance, ivar, mask or skip",
     )  # fmt: skip
-    common.add_files(
-        parser, "--redshifts", "a pipeline's tables, for gasnet to take classes and redshifts from"
-    )
 
 
 def run(arguments: Arguments) -> int:
