@@ -1,6 +1,7 @@
 """The batch of spectra that readers make and stages take."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -181,14 +182,37 @@ class SpectraList:
     def flags(self) -> np.ndarray:
         return np.concatenate([batch.flags for batch in self.batches])
 
+    @property
+    def instrument(self) -> Instrument:
+        """That of the first batch."""
+        return self.batches[0].instrument
+
+    def span(self) -> np.ndarray:
+        """A coarse grid that covers all the batches' pixels, in Angstrom."""
+        ends = np.concatenate(
+            [(it.wave[0] ** 2 / it.wave[1], it.wave[-1] ** 2 / it.wave[-2]) for it in self.batches]
+        )
+        return np.geomspace(ends.min(), ends.max(), 100)
+
+    def with_sound_noise(self) -> "SpectraList":
+        return SpectraList(batch.with_sound_noise() for batch in self.batches)
+
     def __getitem__(self, rows: int | slice | ArrayLike) -> "Spectra | SpectraList":
-        """Some of the spectra, chosen as rows of an array are."""
+        """Some of the spectra, chosen as rows of an array are; a `Spectra` if of one batch."""
         numbers = np.arange(len(self))[rows if isinstance(rows, slice) else np.atleast_1d(rows)]
         places = self._stops.searchsorted(numbers, "right") - 1
+        runs = np.split(np.arange(len(places)), np.flatnonzero(np.diff(places)) + 1)
         chosen = [
-            self.batches[at][row - self._stops[at]] for at, row in zip(places, numbers, strict=True)
-        ]
-        return gathered(chosen or [self.batches[0][:0]])
+            self.batches[places[run[0]]][numbers[run] - self._stops[places[run[0]]]]
+            for run in runs
+            if len(run)
+        ] or [self.batches[0][:0]]
+        return chosen[0] if len(chosen) == 1 else SpectraList(chosen)
+
+
+def grid_of(spectra: "Spectra | SpectraList") -> np.ndarray:
+    """The grid for which to set up a search of these spectra."""
+    return spectra.span() if isinstance(spectra, SpectraList) else spectra.wave
 
 
 def batches_in(spectra: "Spectra | SpectraList") -> list[Spectra]:
@@ -201,19 +225,27 @@ def gathered(parts: Sequence[Spectra]) -> Spectra | SpectraList:
     return batches[0] if len(batches) == 1 else SpectraList(batches)
 
 
-def in_batches(search: Callable[[Spectra], np.ndarray], spectra: Any) -> np.ndarray:
-    """The rows that `search` gives, in order, for a `Spectra` or for several on any grids."""
+def in_batches(search: Callable[[Any], np.ndarray], spectra: Any, mixes_grids: bool) -> np.ndarray:
+    """The rows that `search` gives, in order, for a `Spectra` or for several on any grids.
+
+    mixes_grids: `search` takes a `SpectraList` too, which is quicker where grids have few spectra.
+    """
     if isinstance(spectra, list | tuple) and spectra:
         spectra = SpectraList(spectra)
     parts = [checked_spectra(part) for part in batches_in(spectra)]
     if len(parts) == 1:
         return search(parts[0])
-    grids: dict[bytes, list[int]] = {}
+    groups: dict[Any, dict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, part in enumerate(parts):
-        grids.setdefault(part.wave.tobytes(), []).append(place)
-    order = [place for places in grids.values() for place in places]
-    result = np.concatenate([search(it) for it in batch_together([parts[at] for at in order])])
-    return result[np.argsort(np.repeat(order, [len(parts[at]) for at in order]), kind="stable")]
+        groups[part.instrument.arm_joins][part.wave.tobytes()].append(place)
+    order, results = [], list[np.ndarray]()
+    for grids in groups.values():
+        order += (places := [place for own in grids.values() for place in own])
+        batches = batch_together([parts[at] for at in places])
+        is_mixed = mixes_grids and len(batches) > 1
+        results += [search(SpectraList(batches))] if is_mixed else map(search, batches)
+    owners = np.repeat(order, [len(parts[at]) for at in order])
+    return np.concatenate(results)[np.argsort(owners, kind="stable")]
 
 
 def checked_spectra(spectra: object) -> Spectra:

@@ -14,8 +14,8 @@ from specfind.core.columns import dtype_of
 from specfind.core.constants import RIGHT_VELOCITY
 from specfind.core.errors import ConfigError
 from specfind.core.plugins import STAGE_GROUP, installed
-from specfind.core.spectra import Spectra
-from specfind.core.tables import columns_of, names_of
+from specfind.core.spectra import Spectra, SpectraList
+from specfind.core.tables import columns_of, names_of, stack_tables
 
 Settings = dict[str, Any]  # FITS keywords
 
@@ -122,8 +122,22 @@ def settings_of(made: Any, options: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def run_stage(made: Any, spectra: Spectra, earlier: Mapping[str, np.ndarray]) -> np.ndarray:
+def run_stage(
+    made: Any, spectra: Spectra | SpectraList, earlier: Mapping[str, np.ndarray]
+) -> np.ndarray:
     """Run a stage, with the earlier stages' results if it takes them, and check its table."""
+    if isinstance(spectra, SpectraList) and not getattr(made, "takes_several_grids", False):
+        stops = np.cumsum([len(batch) for batch in spectra.batches])
+        return stack_tables(
+            [
+                run_stage(
+                    made,
+                    batch,
+                    {name: it[stop - len(batch) : stop] for name, it in earlier.items()},
+                )
+                for batch, stop in zip(spectra.batches, stops, strict=True)
+            ]
+        )
     shared = {name: result.view() for name, result in earlier.items()}
     for result in shared.values():
         result.flags.writeable = False

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from specfind.core.spectra import Spectra, SpectraList, in_batches
+from specfind.core.spectra import Spectra, SpectraList, grid_of, in_batches
 from specfind.core.stages import Settings, checked_threshold, option
 from specfind.core.threads import map_chunks, thread_count
 from specfind.gasnet.columns import COLUMNS, LENS
@@ -45,7 +46,7 @@ class GasnetStage:
     Config = GasnetConfig
     columns = COLUMNS
     decision = LENS
-    takes_redshifts = True
+    takes_redshifts = takes_several_grids = True
 
     def __init__(self, config: GasnetConfig) -> None:
         self.threshold = checked_threshold(config.threshold)
@@ -64,10 +65,10 @@ class GasnetStage:
 
     def run(self, spectra: Spectra | SpectraList | list[Spectra]) -> np.ndarray:
         """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
-        return in_batches(self._search, spectra)
+        return in_batches(self._search, spectra, self.sky_mask is None)
 
-    def _search(self, spectra: Spectra) -> np.ndarray:
-        find = LensFinder(self.model, spectra.wave, self.threshold, self.sky_mask)
+    def _search(self, spectra: Any) -> np.ndarray:
+        find = LensFinder(self.model, grid_of(spectra), self.threshold, self.sky_mask)
         parts = map_chunks(
             lambda rows: find(spectra[rows].with_sound_noise()),
             len(spectra),

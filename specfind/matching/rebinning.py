@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from specfind._ext.resample import EMPTY_BINS, rebin
 from specfind.core.constants import SDSS_STEP, SPEED_OF_LIGHT
 from specfind.core.errors import InputError
-from specfind.core.spectra import OPTICAL, Spectra
+from specfind.core.spectra import OPTICAL, Spectra, SpectraList, batches_in
 
 BIN_STEP = 4 * SDSS_STEP  # in log10 of the wavelength
 BIN_VELOCITY = BIN_STEP * float(np.log(10)) * SPEED_OF_LIGHT  # 276 km/s
@@ -87,7 +87,7 @@ class Rebinner:
         guard: bool = False,
     ) -> None:
         low, high = _pixel_edges(bin_position(wave, step))
-        self._guard = guard
+        self._guard, self._grid, self._step = guard, wave, step
         pixel_velocity = (high - low) * (step / BIN_STEP * BIN_VELOCITY)
         self._resolved = (pixel_velocity <= WIDEST_RESOLVING_PIXEL).view(np.uint8)
         self.origin = max(int(low[0]), optical_bins(step)[0])
@@ -114,12 +114,14 @@ class Rebinner:
         shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
         self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
 
-    def __call__(self, spectra: Spectra, spare_planes: int = 0) -> Binned:
-        """Rebin spectra that lie on this grid.
+    def __call__(self, spectra: Spectra | SpectraList, spare_planes: int = 0) -> Binned:
+        """Rebin spectra that lie on this grid; or on others within its range, ignoring no pixel.
 
         Later steps can use `spare_planes` more arrays from the same block. The allocator keeps one
         block for the next batch, but hands several back to the system, which costs a fifth more.
         """
+        if isinstance(spectra, SpectraList) or not np.array_equal(spectra.wave, self._grid):
+            return self._from_other_grids(batches_in(spectra), spare_planes)
         if spectra.flux.shape[1] != len(self._resolved):
             raise InputError(f"expected {len(self._resolved)} pixels, not {spectra.flux.shape[1]}")
         planes = np.empty((2 + spare_planes, len(spectra), len(self.wave)), np.float32)
@@ -132,6 +134,22 @@ class Rebinner:
             flux, ivar, noise, *counts,
         )  # fmt: skip
         return Binned(self.origin, flux, ivar, noise, planes[2:], *counts)
+
+    def _from_other_grids(self, batches: list[Spectra], spare_planes: int) -> Binned:
+        """Bins are the same on every grid, so only this first step goes grid by grid."""
+        parts = [Rebinner(it.wave, None, self._step, self._guard)(it) for it in batches]
+        stops = np.cumsum([len(it) for it in batches])
+        planes = np.zeros((2 + spare_planes, stops[-1], len(self.wave)), np.float32)
+        counts = []
+        for part, stop in zip(parts, stops, strict=True):
+            start, (rows, bins) = part.origin - self.origin, part.flux.shape
+            if not 0 <= start <= len(self.wave) - bins:
+                raise InputError("the spectra reach beyond the grid of this search")
+            planes[:2, stop - rows : stop, start : start + bins] = part.flux, part.ivar
+            pixels = part.used_bins, part.corrupt_pixels, part.wild_pixels
+            counts.append([part.first + start, part.last + start, *pixels])
+        noise = np.concatenate([part.noise for part in parts])
+        return Binned(self.origin, planes[0], planes[1], noise, planes[2:], *np.hstack(counts))
 
 
 def _pixel_edges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

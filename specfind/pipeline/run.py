@@ -15,7 +15,7 @@ from specfind.core.files import Sources, read_text
 from specfind.core.flags import Flag
 from specfind.core.plugins import STAGE_GROUP, installed
 from specfind.core.readers import NO_HINTS, Hints
-from specfind.core.spectra import Spectra
+from specfind.core.spectra import Spectra, SpectraList, gathered
 from specfind.core.stages import (
     Settings,
     check_kind,
@@ -91,10 +91,13 @@ class StagesJob:
 
     def __call__(self, batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> Findings:
         counts, problems = Counter[str](), dict.fromkeys(self._problems)
-        searched, assumed = [], Counter[str]()
-        for batch in batches:
-            searched.append(self._search(batch, counts, problems))
-            assumed.update(dict.fromkeys(batch.instrument.assumed, len(batch)))
+        assumed = Counter[str]()
+        prepared = (self._prepared(batch, counts, assumed) for batch in batches)
+        # One-object files are in memory already, and may each have a grid of their own.
+        searched = [
+            self._search(it, problems)
+            for it in (prepared if one_file else [gathered(list(prepared))])
+        ]
         ids, tables = stack_tables([ids for ids, _ in searched]), {}
         for name, each in self.stages.items():
             result = stack_tables([results[name] for _, results in searched])
@@ -125,9 +128,9 @@ class StagesJob:
         if not counts["given"]:
             note(f"{name}: has no secure redshift for these spectra, so all were {own_scan}")
 
-    def _search(
-        self, spectra: Spectra, counts: Counter[str], problems: dict[str, None]
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def _prepared(self, spectra: Spectra, counts: Counter[str], assumed: Counter[str]) -> Spectra:
+        """The batch with what the tables say of it."""
+        assumed.update(dict.fromkeys(spectra.instrument.assumed, len(spectra)))
         spectra = self._catalogue.attached_to(spectra) if self._catalogue else spectra
         if self._pipeline:
             match = self._pipeline.match(spectra.ids, once=False, required=False)
@@ -138,6 +141,11 @@ class StagesJob:
                 unlisted=match.counts["unmatched_spectra"],
                 matched=self._pipeline.rows - match.counts["unmatched_truth"],
             )
+        return spectra
+
+    def _search(
+        self, spectra: Spectra | SpectraList, problems: dict[str, None]
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         results, sound = {}, dict[str, np.ndarray]()
         for name, each in self.stages.items():
             try:

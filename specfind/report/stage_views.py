@@ -16,6 +16,8 @@ from specfind.report.views import Draw, Expected, View
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+NEAREST_GALAXY = 0.002  # in redshift; what is nearer may as well be a star
+
 
 class QuasarView(View):
     rank, colour, shape = 1, "#0072B2", "o"
@@ -84,7 +86,7 @@ class LensView(View):
             if row["P_GALAXY"] > 0.5
             else "unknown: perhaps a "
         )
-        return hedge + words if is_galaxy else ""
+        return hedge + words if is_galaxy and row["Z_LENS"] > NEAREST_GALAXY else ""
 
     def drawer(self, settings: Settings, model: Any, note: Callable[[str], object]) -> Draw:
         from specfind.report.spectrum_figures import lens_figure

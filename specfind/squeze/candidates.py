@@ -28,19 +28,23 @@ def candidates_of(
     search = finder.on_grid(spectra.wave, sky_mask)
 
     def work(rows: slice) -> np.ndarray:
-        ids, trials = spectra.ids[rows], search.find(spectra[rows])
-        measured = make_table(
-            **_measured(trials, finder), **_judged(trials, finder, classifier, ids)
-        )
-        counts = np.bincount(trials.rows, minlength=len(ids))
-        owners = np.repeat(np.arange(len(ids)), counts.clip(1))
-        table = blank_table(len(owners), measured.dtype)
-        table["ASSUMED_LINE"] = "none"
-        table[counts[owners] > 0] = measured
-        front = side_by_side(ids, make_table(SPECID=target_ids(ids)))[owners]
-        return side_by_side(front, table, make_table(FLAGS=flags_of(trials)[owners].astype("i4")))
+        return trial_table(search.find(spectra[rows]), spectra.ids[rows], finder, classifier)
 
     return np.concatenate(map_chunks(work, len(spectra), threads))
+
+
+def trial_table(
+    trials: Trials, ids: np.ndarray, finder: Finder, classifier: Classifier | None
+) -> np.ndarray:
+    """The CANDIDATES table of a batch's trials, given the batch's identifiers."""
+    measured = make_table(**_measured(trials, finder), **_judged(trials, finder, classifier, ids))
+    counts = np.bincount(trials.rows, minlength=len(ids))
+    owners = np.repeat(np.arange(len(ids)), counts.clip(1))
+    table = blank_table(len(owners), measured.dtype)
+    table["ASSUMED_LINE"] = "none"
+    table[counts[owners] > 0] = measured
+    front = side_by_side(ids, make_table(SPECID=target_ids(ids)))[owners]
+    return side_by_side(front, table, make_table(FLAGS=flags_of(trials)[owners].astype("i4")))
 
 
 def with_truth(

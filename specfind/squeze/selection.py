@@ -15,10 +15,15 @@ from specfind.squeze.trials import Trials
 SURELY_BAL = 0.9
 
 
-def classify(model: Model, search: Search, spectra: Spectra, threshold: float) -> np.ndarray:
-    """Search the spectra and judge their trials. Returns the SQUEZE table, a row for each."""
+def classify(
+    model: Model, search: Search, spectra: Spectra, threshold: float, trials: Trials | None = None
+) -> np.ndarray:
+    """Search the spectra and judge their trials. Returns the SQUEZE table, a row for each.
+
+    trials: what `search.find` gave, if the spectra have been searched already.
+    """
     classifier = model.classifier
-    trials = search.find(spectra, complete=classifier.screen is None)
+    trials = trials or search.find(spectra, complete=classifier.screen is None)
 
     def inputs(chosen: np.ndarray | slice) -> np.ndarray:
         names = model.finder.metric_names

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from specfind.core.errors import ConfigError
-from specfind.core.spectra import Spectra, SpectraList, in_batches
+from specfind.core.spectra import Spectra, SpectraList, grid_of, in_batches
 from specfind.core.stages import Settings, checked_threshold, option
 from specfind.core.threads import map_chunks, thread_count
 from specfind.matching.sky_mask import load_sky_mask, sky_mask_checksum
@@ -41,6 +42,7 @@ class SquezeStage:
     Config = SquezeConfig
     columns = COLUMNS
     decision = QUASAR
+    takes_several_grids = True
 
     def __init__(self, config: SquezeConfig) -> None:
         self.threads = thread_count(config.threads)
@@ -67,10 +69,10 @@ class SquezeStage:
 
     def run(self, spectra: Spectra | SpectraList | list[Spectra]) -> np.ndarray:
         """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
-        return in_batches(self._search, spectra)
+        return in_batches(self._search, spectra, self.wants_masks and self.sky_mask is None)
 
-    def _search(self, spectra: Spectra) -> np.ndarray:
-        search = self.model.finder.on_grid(spectra.wave, self.sky_mask)
+    def _search(self, spectra: Any) -> np.ndarray:
+        search = self.model.finder.on_grid(grid_of(spectra), self.sky_mask)
 
         def work(rows: slice) -> np.ndarray:
             some = spectra[rows].with_sound_noise() if self.wants_masks else spectra[rows]

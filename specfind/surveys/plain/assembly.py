@@ -27,6 +27,7 @@ from specfind.surveys.plain.columns import (
 )
 
 GUESSED_UNITS = {"Angstrom": 1.0, "nm": 10.0, "micron": 1e4, "m": 1e10}
+FEWEST_PIXELS = 50
 LOG_WAVE = "log10 of Angstrom"
 SHORTEST, LONGEST = 800.0, 55_000.0  # Angstrom; a guessed unit must keep a spectrum within these
 
@@ -132,6 +133,12 @@ def assembled(
         ids,
         instrument=Instrument(shown, (), tuple(assumed)),
     )
+
+
+def is_ordered(wave: np.ndarray) -> bool:
+    """Whether these could be the wavelengths of pixels: in either order, and arms may overlap."""
+    steps = np.diff(wave[np.isfinite(wave) & (wave != 0)])
+    return len(wave) >= FEWEST_PIXELS and len(steps) > 0 and abs(np.sign(steps).mean()) > 0.7
 
 
 def guessed_units(wave: np.ndarray) -> list[str]:

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from specfind.core.errors import InputError
+from specfind.core.errors import InputError, UnrelatedFileError
 from specfind.core.spectra import Spectra, SpectraList, gathered
 from specfind.io.fits import FitsFile
 from specfind.io.raw_hdus import RawHdu
-from specfind.surveys.plain.assembly import PlainReader, assembled, file_ids, says_air, target_in
+from specfind.surveys.plain.assembly import (
+    FEWEST_PIXELS,
+    PlainReader,
+    assembled,
+    file_ids,
+    is_ordered,
+    says_air,
+    target_in,
+)
 from specfind.surveys.plain.columns import FLUX, WAVE, Described, places_by_role, role_of, unit_in
 
 HDUS_TRIED = 5
-FEWEST_PIXELS = 50
 SPECTRAL_AXES = ("LINEAR", "WAVE", "AWAV", "LAMB", "LOG")  # how CTYPE1 starts
 
 
@@ -45,6 +52,8 @@ class TableReader(PlainReader):
         }
         if not {WAVE, FLUX} <= set(columns):
             raise InputError("its wavelength and its flux must be numbers of one shape")
+        if not is_ordered(np.atleast_2d(columns[WAVE].values)[0]):  # a table of lines or objects
+            raise UnrelatedFileError("holds no spectra: its wavelengths are too few or in no order")
         said = (str(hdu.cards.get(f"{key}{places[WAVE] + 1}", "")) for key in ("TUCD", "TCTYP"))
         air = says_air(file.keywords, columns[WAVE].name, *said)
         count = 1 if columns[FLUX].values.ndim == 1 else len(columns[FLUX].values)
@@ -137,10 +146,6 @@ def _first_with_data(file: FitsFile) -> RawHdu | None:
 def _spectrum_table(file: FitsFile) -> int | None:
     for number in range(1, HDUS_TRIED):
         if (hdu := file.raw(number)) and "TFIELDS" in hdu.cards:
-            is_long = hdu.shape[0] * hdu.shape[1] >= 8 * FEWEST_PIXELS
-            names = hdu.column_names()
-            # A table of lines or of objects has a wavelength and a flux too, and their names.
-            is_list = hdu.shape[0] > 1 and any(it in ("LINE", "LINENAME", "NAME") for it in names)
-            if is_long and not is_list and {WAVE, FLUX} <= set(places_by_role(names)):
+            if hdu.shape[0] and {WAVE, FLUX} <= set(places_by_role(hdu.column_names())):
                 return number
     return None

@@ -24,6 +24,7 @@ from specfind.surveys.plain.assembly import (
     assembled,
     file_ids,
     guessed_units,
+    is_ordered,
     says_air,
 )
 from specfind.surveys.plain.columns import ERROR, FLUX, WAVE, Described, places_by_role, unit_in
@@ -31,7 +32,6 @@ from specfind.surveys.plain.columns import ERROR, FLUX, WAVE, Described, places_
 SNIFFED_BYTES = 1 << 17  # the numbers must begin within these
 ROWS_TO_TELL = 5  # that a table of numbers has begun
 HEADER_LINES = 4  # above them, of which one may name the columns
-FEWEST_PIXELS = 100  # for a scan to take a table without names for a spectrum
 
 
 class TextReader(PlainReader):
@@ -110,18 +110,15 @@ def _by_order(values: np.ndarray, file: Any) -> dict[str, Described]:
     """Wavelength, flux and errors, perhaps after a count of the rows."""
     is_count = len(values) > 2 and values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all()
     wave, *rest = values[int(is_count) :]
-    steps = np.diff(wave[np.isfinite(wave)])
-    is_ordered = len(steps) and abs(np.sign(steps).mean()) > 0.9  # arms may overlap
+    if not is_ordered(wave):
+        return {}
     if not file.is_named:  # it must look like nothing else: not like a list of numbered objects
-        is_smooth = is_ordered and np.mean(np.abs(np.diff(steps)) <= 0.2 * np.abs(steps[1:])) > 0.7
+        steps = np.diff(wave[np.isfinite(wave)])
+        is_smooth = np.mean(np.abs(np.diff(steps)) <= 0.2 * np.abs(steps[1:])) > 0.7
         is_numbering = (steps == 1).all() and not 3000 <= wave[0] < 10_000
-        if len(wave) < FEWEST_PIXELS or not is_smooth or is_numbering or not guessed_units(wave):
+        if not is_smooth or is_numbering or not guessed_units(wave):
             return {}
-    return (
-        dict(zip((WAVE, FLUX, ERROR), map(Described, (wave, *rest)), strict=False))
-        if is_ordered
-        else {}
-    )
+    return dict(zip((WAVE, FLUX, ERROR), map(Described, (wave, *rest)), strict=False))
 
 
 def _numbers_start(lines: list[str]) -> tuple[int, str, int] | None:

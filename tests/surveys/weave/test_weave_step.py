@@ -11,6 +11,7 @@ from helpers import edited
 import specfind
 from specfind.core.statistics import velocity_offset
 from specfind.squeze.model_file import shipped_model
+from specfind.squeze.template_search import TemplateSearch
 from specfind.surveys.weave.step import product
 
 
@@ -260,6 +261,15 @@ def test_supertargets(weave, block):
     assert weave(files=files[:2])[1].tolist() == best[:1].tolist()
     both = specfind.read(*(files[at] for at in (0, 3, 2, 1)))
     assert both.ids["CNAME"].tolist() == best["CNAME"].tolist() and not both.flags.any()
+
+
+def test_each_spectrum_is_searched_once(weave, monkeypatch):
+    counts, find = [], TemplateSearch.find
+    monkeypatch.setattr(
+        TemplateSearch, "find", lambda self, it: counts.append(len(it)) or find(self, it)
+    )
+    weave()
+    assert sum(counts) == 40
 
 
 def test_more_files_on_request(weave):

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from specfind import __version__
+from specfind.core.spectra import Spectra
 from specfind.core.stages import Settings
 from specfind.core.tables import blank_table, make_table, stack_tables
+from specfind.core.threads import map_chunks
 from specfind.io.fits_writing import Hdu
 from specfind.io.stored import StoredSpectra, batches_of
 from specfind.redrock.stage import RedrockStage
-from specfind.squeze.candidates import candidates_of
+from specfind.squeze.candidates import trial_table
+from specfind.squeze.selection import classify
 from specfind.squeze.stage import SquezeStage
 from specfind.surveys.weave.step.selection import aps_ids
 
@@ -50,13 +53,8 @@ def find_quasars(
     scan: Path | None,
 ) -> Finds:
     """Search the fibres, and refit those that reach the cut. Of separate arms, the surer speaks."""
-    model, tables, trials = squeze.model, [], []
-    for spectra in searched:
-        for batch in batches_of(spectra):
-            tables.append(squeze.run(batch))
-            trials.append(
-                candidates_of(batch, model.finder, model.classifier, None, squeze.threads)
-            )
+    batches = (batch for spectra in searched for batch in batches_of(spectra))
+    tables, trials = zip(*(pair for it in batches for pair in _search(it, squeze)), strict=True)
     results = np.concatenate(tables).reshape(len(searched), len(joined))
     surest = np.nan_to_num(results["PROB"], nan=-1).argmax(axis=0)
     result = results[surest, np.arange(len(joined))]
@@ -72,6 +70,19 @@ def find_quasars(
         finds.refitted = blank_table(len(joined), refitted.dtype)
         finds.refitted[chosen] = refitted
     return finds
+
+
+def _search(spectra: Spectra, squeze: SquezeStage) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The SQUEZE and CANDIDATES tables of each chunk of the spectra, from one search."""
+    model, search = squeze.model, squeze.model.finder.on_grid(spectra.wave)
+
+    def work(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        some = spectra[rows].with_sound_noise() if squeze.wants_masks else spectra[rows]
+        trials = search.find(some)
+        candidates = trial_table(trials, some.ids, model.finder, model.classifier)
+        return classify(model, search, some, squeze.threshold, trials), candidates
+
+    return map_chunks(work, len(spectra), squeze.threads)
 
 
 def product_hdus(
