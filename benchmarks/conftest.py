@@ -15,6 +15,7 @@ from samples import Samples
 from scipy.ndimage import gaussian_filter1d
 
 BASELINE = Path(__file__).with_name("baseline.json")
+START_UP = (sys.executable, "-c", "import numpy, fitsio")  # the yardstick S
 SLOWDOWN = 1.7  # a busy neighbour on a shared machine was seen to cost up to 1.5
 RETRIES = 5
 SECONDS_EACH = 0.6
@@ -96,10 +97,13 @@ def pytest_terminal_summary(terminalreporter, config):
     if not ROWS:
         return
     seconds, in_y = next(iter(ROWS.values()))[:2]
-    terminalreporter.section(f"Y = {seconds / in_y:.3f} s")
-    terminalreporter.line(f"{'':44}{'ms':>10}{'Y':>9}{'spectra/s':>12}{'MB':>6}{'x baseline':>12}")
+    start_up = min(timeit.repeat(lambda: subprocess.run(START_UP, check=True), number=1, repeat=15))
+    terminalreporter.section(f"Y = {seconds / in_y:.3f} s, S = {start_up:.3f} s")
+    terminalreporter.line(
+        f"{'':44}{'ms':>10}{'Y':>9}{'S':>8}{'spectra/s':>12}{'MB':>6}{'x baseline':>12}"
+    )
     for name, (seconds, in_y, rate, weight, before, _) in ROWS.items():
-        line = f"{name:44}{1e3 * seconds:10.2f}{in_y:9.4f}{rate:12,.0f}"
+        line = f"{name:44}{1e3 * seconds:10.2f}{in_y:9.4f}{seconds / start_up:8.2f}{rate:12,.0f}"
         line += "" if np.isnan(weight) else f"{weight:6.0f}"
         terminalreporter.line(line + (f"{in_y / before:12.2f}" if before else ""))
     if config.getoption("save_baseline"):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from specfind.pipeline.evaluate import evaluate
     from specfind.pipeline.viewed_results import Results
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = [
     "CatalogueLayout", "Column", "ConfigError", "Decision", "Flag", "InputError", "Instrument",
     "ModelError", "OutputError", "Reader", "Results", "SpecfindError", "Spectra", "SpectraList",

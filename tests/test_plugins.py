@@ -92,7 +92,7 @@ def installed(site, monkeypatch):
 
     def forget():
         caches = plugins.installed, readers.installed_readers, joins.known_keys, labels.layouts
-        for cached in (*caches, joins._aliases):
+        for cached in (*caches, plugins._every, joins._aliases):
             cached.cache_clear()
 
     monkeypatch.syspath_prepend(site)

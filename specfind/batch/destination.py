@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,7 @@ LIST_SUFFIXES = (".txt", ".lst", ".list", ".lis")
 TOLD_APART = re.compile(r"-[0-9a-f]{8}(?=\.fits$)")  # added to a name that other inputs have taken
 
 
-@dataclass(frozen=True)
-class EarlierResult:
+class EarlierResult(NamedTuple):
     path: Path
     inputs: frozenset[str]  # the real paths of those that it has rows of
     same_job: bool  # the command, its options and the release are this run's

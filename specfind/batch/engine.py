@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from specfind.batch.destination import Destination
 from specfind.batch.jobs import Job
@@ -20,8 +20,7 @@ from specfind.io.readers import input_files
 NamedTask = tuple[str, list[InputFile]]  # the name is that of its part
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     sources: Sequence[str]
     output: str | None
     overwrite: bool

@@ -11,7 +11,15 @@ READER_GROUP = "specfind.readers"
 @cache
 def installed(group: str) -> dict[str, EntryPoint]:
     """The entry points of a group, by name."""
-    return {entry.name: entry for entry in sorted(entry_points(group=group), key=lambda e: e.name)}
+    return {
+        entry.name: entry for entry in sorted(_every().select(group=group), key=lambda e: e.name)
+    }
+
+
+@cache
+def _every() -> Any:
+    """Reading them takes as long for one group as for all."""
+    return entry_points()
 
 
 def is_built_in(plugin: Any) -> bool:

@@ -1,8 +1,10 @@
 """The one place that decides how many cores to use, and shares rows among threads."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 from specfind.core.errors import ConfigError
@@ -10,19 +12,41 @@ from specfind.core.errors import ConfigError
 # Large enough to hide Python's share of the work, small enough to stay in the cache.
 CHUNK_ROWS = 512
 FEWEST_ROWS_PER_THREAD = 32
+CGROUPS = Path("/sys/fs/cgroup")
+QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # versions 2 and 1
 
 T = TypeVar("T")
 
 
 def thread_count(requested: int | None = None) -> int:
-    """The count asked for; by default the cores we may run on, or OMP_NUM_THREADS if lower."""
+    """The count asked for; by default our cores, within any quota and OMP_NUM_THREADS."""
     if requested is not None:
         if requested < 1:
             raise ConfigError(f"threads must be at least 1, not {requested}")
         return requested
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cores or 1, int(limit)) if limit.isdecimal() and int(limit) else cores or 1
+    limits = cores or 1, _quota(), int(limit) if limit.isdecimal() else 0
+    return min(filter(None, limits))
+
+
+def _quota() -> int:
+    """The cores' worth of time that a container allows, rounded up; 0 if there is no limit."""
+    for files in QUOTA_FILES:
+        with suppress(OSError, ValueError):  # "max" is no number
+            time, period = map(int, " ".join((CGROUPS / it).read_text() for it in files).split())
+            return max(-(-time // period), 0)
+    return 0
+
+
+def prefetched(items: Iterable[T]) -> Iterator[T]:
+    """The items, each of which is made in a thread while the one before it is used."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, source, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, source, None)
+            yield item
 
 
 def even_slices(length: int, count: int) -> list[slice]:

@@ -20,6 +20,7 @@ FORMAT = "specfind model"
 FORMAT_VERSION = 2
 ZIP_MAGIC = b"PK"
 MAX_MODEL_BYTES = 2 << 30
+UNCOMPRESSED_BYTES = 4 << 20  # a smaller model is not compressed, so that it loads sooner
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
@@ -68,7 +69,8 @@ def packed(stage: str, settings: dict[str, Any], parts: dict[str, Any]) -> bytes
         if part is not None:
             arrays |= {f"{name}.{field.name}": getattr(part, field.name) for field in fields(part)}
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
+    is_large = sum(values.nbytes for values in arrays.values()) > UNCOMPRESSED_BYTES
+    (np.savez_compressed if is_large else np.savez)(buffer, **arrays)
     return buffer.getvalue()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO
 
 from specfind.core.errors import NameTakenError, OutputError
 from specfind.core.files import output_errors, written_whole
@@ -41,7 +41,7 @@ class OutputFile:
     def mark(self) -> str:
         return f"specfind {self.command}"
 
-    def checked(self) -> Self:
+    def checked(self) -> "OutputFile":
         """Raise unless the command may write here; call it before time is spent on the work."""
         path = self.path
         with output_errors(path):

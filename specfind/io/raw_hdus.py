@@ -8,10 +8,9 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,8 +72,7 @@ class Cards:
         return self.text[CARD_BYTES * place : CARD_BYTES * (place + 1)]
 
 
-@dataclass(frozen=True)
-class RawHdu:
+class RawHdu(NamedTuple):
     descriptor: int
     cards: Cards
     shape: tuple[int, ...]  # a table's is its rows and their bytes

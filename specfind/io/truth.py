@@ -1,7 +1,7 @@
 """Truth tables: a survey's catalogues, its pipeline's redshifts, or a user's own."""
 
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from specfind.io.labels import has_labels, label_columns, labels_of
 SAME_REDSHIFT = 1e-3
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """The labels of some spectra, and an account of the rows that gave none."""
 
     labels: np.ndarray  # per spectrum, as labels_of gives them; KIND is UNKNOWN if it has none

@@ -27,7 +27,8 @@ from specfind.core.stages import (
     stage,
 )
 from specfind.core.tables import blank_table, side_by_side, stack_tables
-from specfind.io.catalogue import Catalogue, catalogue_for
+from specfind.core.threads import prefetched
+from specfind.io.catalogue import catalogue_for
 from specfind.io.products import FINDS_ONLY, RESULT, Product
 from specfind.io.provenance import CAUSES_APART, with_errors
 from specfind.io.truth import Truth, with_pipeline_answers
@@ -73,7 +74,7 @@ class StagesJob:
             raise SpecfindError(self._problems[0])
         self.wants_masks = all(self._declared("wants_masks").values())
         columns = [name for own in self._declared("catalogue_columns").values() for name in own]
-        self._catalogue: Catalogue | None = catalogue_for(catalogues, columns)
+        self._catalogue = catalogue_for(catalogues, columns)
         takers = [name for name, takes in self._declared("takes_redshifts").items() if takes]
         if redshifts and not takers:
             raise ConfigError("--redshifts needs a stage that takes them, such as gasnet")
@@ -83,7 +84,7 @@ class StagesJob:
         ]
         for name in takers:
             self.settings[name]["ZGIVEN"] = bool(redshifts)
-        self._only, self.hints = only, hints
+        self._only, self._threads, self.hints = only, threads, hints
         self.settings = {name: own | hints.settings() for name, own in self.settings.items()}
         if only:
             check_kind(only, self._declared("decision"))
@@ -92,6 +93,7 @@ class StagesJob:
     def __call__(self, batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> Findings:
         counts, problems = Counter[str](), dict.fromkeys(self._problems)
         assumed = Counter[str]()
+        batches = prefetched(batches) if one_file and self._threads > 1 else batches
         prepared = (self._prepared(batch, counts, assumed) for batch in batches)
         # One-object files are in memory already, and may each have a grid of their own.
         searched = [

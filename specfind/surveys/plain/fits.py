@@ -145,7 +145,8 @@ def _first_with_data(file: FitsFile) -> RawHdu | None:
 
 def _spectrum_table(file: FitsFile) -> int | None:
     for number in range(1, HDUS_TRIED):
-        if (hdu := file.raw(number)) and "TFIELDS" in hdu.cards:
-            if hdu.shape[0] and {WAVE, FLUX} <= set(places_by_role(hdu.column_names())):
-                return number
+        hdu = file.raw(number)
+        names = hdu.column_names() if hdu and "TFIELDS" in hdu.cards and hdu.shape[0] else []
+        if {WAVE, FLUX} <= set(places_by_role(names)):
+            return number
     return None

@@ -1,9 +1,8 @@
 """The reader for WEAVE's L1 files, which hold one arm each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +27,7 @@ FIBRE_COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
-class Preparation:
+class Preparation(NamedTuple):
     calibrate: bool = True
     mask_gaps: bool = True
     to_vacuum: bool = True
