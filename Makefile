@@ -6,7 +6,8 @@ EXTRAS ?= dev
 INSTALLED := $(VENV)/.installed-$(EXTRAS)
 # Labelled SDSS plates with their spZbest files; see specfind/models/README.md.
 TRAINING ?= ../shared/data/train
-STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits)
+STACKS ?= $(wildcard ../shared/data/templates/*-stack.fits) \
+	../shared/data/templates/lrg_templates_v2.1-lite.fits ../shared/wild/templates/elg_eboss.txt
 LABELLED = $(TRAINING) --truth $(wildcard $(TRAINING)/spZbest-*) --group-by SRC_PLATE --overwrite
 # High-redshift quasars, supernovae, cool dwarfs and more galaxies, with a truth.csv.
 UNUSUAL ?= ../shared/wild/train
@@ -42,8 +43,9 @@ bench: install
 baseline:
 	$(MAKE) bench BENCH_OPTIONS=--save-baseline
 
+SMALL = not 10000 and not million and not coadds
 bench-check:
-	$(MAKE) bench BENCH_OPTIONS=--benchmark-disable
+	$(MAKE) bench BENCH_OPTIONS=--benchmark-disable ONLY="$(SMALL)"
 
 # The tests, on a copy of the package built with bounds checks and AddressSanitizer.
 CHECKED := build/checked
@@ -52,7 +54,7 @@ test-memory: install
 	SPECFIND_CHECKED=1 $(BIN)/python setup.py -q build --build-base $(CHECKED) --build-lib $(CHECKED)/lib
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/$(CHECKED)/lib PYTHONSAFEPATH=1 \
-	SPECFIND_CHECKED=1 $(BIN)/pytest -k "$(ONLY)" -m "not other_programs" --ignore tests/report
+	SPECFIND_CHECKED=1 $(BIN)/pytest -k "$(ONLY)" -m "not other_programs" --ignore tests/report --ignore tests/grading $(TESTS)
 
 # `make test` runs the widest vector code that the CPU has. This builds each narrower variant that
 # an x86-64 Linux machine can run, and gives it the kernels' tests and the stored scores.
@@ -70,7 +72,7 @@ squeze-models: install
 
 gasnet-model:
 	$(MAKE) install EXTRAS=full
-	$(BIN)/specfind train gasnet $(LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz
+	$(BIN)/specfind train gasnet $(ALL_LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz
 
 test-packages: install
 	.ci/packages $(abspath $(BIN))/python

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from specfind.batch.destination import Destination
 from specfind.batch.jobs import Job
@@ -20,8 +20,7 @@ from specfind.io.readers import input_files
 NamedTask = tuple[str, list[InputFile]]  # the name is that of its part
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     sources: Sequence[str]
     output: str | None
     overwrite: bool
@@ -93,7 +92,7 @@ def _work(
     files = [task for _, task in tasks]
     with (
         progress_bar("searching", sum(map(len, files)), "file") as progress,
-        closing(run_tasks(files, job, job.wants_masks, processes, progress)) as results,
+        closing(run_tasks(files, job, job.wants_masks, processes, progress, job.hints)) as results,
     ):
         for result, (name, _) in zip(results, tasks, strict=True):
             parts.save(name, result)

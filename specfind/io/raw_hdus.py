@@ -8,10 +8,9 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +26,7 @@ NUMBER_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": 
 PIXEL_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 VALUE = re.compile(
     rb"= *(?:'(?P<text>(?:[^']|'')*)'|(?P<whole>[+-]?\d+) *(?:/|$)"
-    rb"|(?P<real>[+-]?(?:\d+\.?\d*|\.\d+)(?:[DEde][+-]?\d+)?) *(?:/|$))"
+    rb"|(?P<real>[+-]?(?:\d+\.?\d*|\.\d+)(?:[DEde][+-]?\d+)?) *(?:/|$)|(?P<logical>[TF]))"
 )
 BITS = dict(zip("XLBAIJEKDCPMQ", (1, 8, 8, 8, 16, 32, 32, 64, 64, 64, 64, 128, 128), strict=True))
 
@@ -52,6 +51,8 @@ class Cards:
             return default
         if value["text"] is not None:
             return value["text"].decode("ascii", "replace").replace("''", "'").rstrip()
+        if value["logical"]:
+            return value["logical"] == b"T"
         if value["whole"]:
             return int(value["whole"])
         return float(value["real"].upper().replace(b"D", b"E"))
@@ -71,8 +72,7 @@ class Cards:
         return self.text[CARD_BYTES * place : CARD_BYTES * (place + 1)]
 
 
-@dataclass(frozen=True)
-class RawHdu:
+class RawHdu(NamedTuple):
     descriptor: int
     cards: Cards
     shape: tuple[int, ...]  # a table's is its rows and their bytes

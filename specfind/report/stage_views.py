@@ -16,6 +16,8 @@ from specfind.report.views import Draw, Expected, View
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+NEAREST_GALAXY = 0.002  # in redshift; what is nearer may as well be a star
+
 
 class QuasarView(View):
     rank, colour, shape = 1, "#0072B2", "o"
@@ -76,7 +78,15 @@ class LensView(View):
 
     def words_otherwise(self, row: np.ndarray) -> str:
         is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
-        return f"galaxy at z = {row['Z_LENS']:.4f}" if is_galaxy else ""
+        words = f"galaxy at z = {row['Z_LENS']:.4f}, P_GALAXY {row['P_GALAXY']:.2f}"
+        hedge = (
+            ""
+            if row["P_GALAXY"] > 0.9
+            else "probably a "
+            if row["P_GALAXY"] > 0.5
+            else "unknown: perhaps a "
+        )
+        return hedge + words if is_galaxy and row["Z_LENS"] > NEAREST_GALAXY else ""
 
     def drawer(self, settings: Settings, model: Any, note: Callable[[str], object]) -> Draw:
         from specfind.report.spectrum_figures import lens_figure
