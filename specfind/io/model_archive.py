@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def naming(path: Path) -> Iterator[None]:
         raise ModelError(f"{path}: {first_line(error)}") from None
     except (
         *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, MemoryError),
-        *(zipfile.BadZipFile, zlib.error, SyntaxError),
+        *(zipfile.BadZipFile, zlib.error, SyntaxError, TokenError),
     ) as error:
         raise ModelError(f"{path}: damaged, or not a model ({first_line(error)})") from None
 

@@ -30,7 +30,8 @@ REDSHIFT_DENSITY = {
 # The mocks of each kind with their shares, and the share of that kind's spectra that are mocks.
 MOCKS: dict[Kind, tuple[Sequence[Mock], Sequence[float], float]] = {
     Kind.QUASAR: ([quasars.any_quasar], [1], 0.25),
-    Kind.GALAXY: ([galaxies.any_galaxy], [1], 0.4),
+    # The plain galaxy is also the mock quasars' host, and must not come to mean a quasar.
+    Kind.GALAXY: ([galaxies.any_galaxy, objects.galaxy], [0.8, 0.2], 0.45),
     Kind.STAR: (
         [
             *(objects.star, impostors.cataclysmic_variable, impostors.cool_dwarf),

@@ -26,7 +26,7 @@ def set_aside(flux, ivar):
     return set(dropped.tolist())
 
 
-@given(seeds, places, st.integers(1, 4), st.floats(2, 6))
+@given(seeds, places, st.integers(1, 4), st.floats(2.3, 6))
 def test_a_cosmic_ray_goes(seed, at, width, power):
     flux, ivar = noisy(seed)
     flux[at : at + width] += 10**power

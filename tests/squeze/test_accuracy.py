@@ -64,7 +64,7 @@ def test_redshifts_their_errors_and_bals(squeze, valid, plate7102):
     pipeline, visual = scores(squeze, valid), scores(squeze, plate7102)
     assert pipeline["velocity_offsets"]["Z"]["nmad"] <= 150
     assert abs(pipeline["velocity_offsets"]["Z"]["median"]) < 100
-    assert 0.7 < pipeline["offsets_over_zerr"]["nmad"] < 1.5
+    assert 0.5 < pipeline["offsets_over_zerr"]["nmad"] < 1.5  # under 1, to cover the tails
     result = squeze.run(valid[0])
     right = result["IS_QSO"] & right_find(result["Z"], valid[1]["KIND"], valid[1]["Z"])
     assert (np.abs(result["Z"] - valid[1]["Z"]) > 3 * result["ZERR"])[right].mean() <= 0.04

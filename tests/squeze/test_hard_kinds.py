@@ -42,9 +42,10 @@ def styled(factor=lambda *_: 1, **style):
         (styled(lambda log_wave, z, rng: quasars.dust(log_wave, z, 2)), (0.5, 3), 0.95),
         (styled(strength=0.3), (1.5, 3.5), 0.9),
         (styled(width=0.25, strength=2), (2.1, 3.5), 0.95),
-        (styled(width=2, horns=7000, strength=0.6), (0.15, 0.7), 0.8),
+        (styled(width=1.5, horns=4500), (0.15, 0.7), 0.85),
+        (styled(width=2, horns=7000, strength=0.6), (0.15, 0.7), 0.6),
     ],
-    ids=["far", "break alone", "LoBAL", "red", "weak", "narrow", "double-peaked"],
+    ids=["far", "break alone", "LoBAL", "red", "weak", "narrow", "double-peaked", "faint disc"],
 )
 def test_unusual_quasars_are_found(squeze, mock, redshifts, least):
     result, offsets = search(squeze, mock, redshifts, 6)

@@ -66,7 +66,7 @@ def _screen(mean: np.ndarray) -> np.ndarray:
 
 def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.ndarray:
     """The terms that fit the quasars' own redshift offsets best, scaled to cover their tails."""
-    quasars = _with_fainter_copies(quasars)
+    labelled, quasars = len(quasars.z), _with_fainter_copies(quasars)
     spectra = quasars.spectra()
     search = TemplateSearch(recipe, templates, spectra.wave, None)
     trials = search.find(spectra)
@@ -93,7 +93,8 @@ def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.n
         return misfit.sum() + 0.1 * np.square(logs - start).sum()
 
     terms = np.exp(minimize(cost, start).x)
-    scale = np.quantile(offsets / velocity_error(terms, parts), WITHIN_THREE_SIGMA) / 3
+    pulls = (offsets / velocity_error(terms, parts))[rows[used] < labelled]
+    scale = np.quantile(pulls, WITHIN_THREE_SIGMA) / 3 if len(pulls) else 1
     return (terms * max(scale, 1)).astype(np.float32)
 
 
