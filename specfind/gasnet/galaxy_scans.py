@@ -9,7 +9,7 @@ from specfind._ext.galaxies import best_lags, match_pieces, scan_templates
 from specfind.core.lines import CA_K
 from specfind.gasnet.templates import COARSE, GALAXY_LINES, Templates, line_comb
 from specfind.matching.flattening import Flattened
-from specfind.matching.frame import MEAN_AMOUNT as MEAN_COEFFICIENT
+from specfind.matching.frame import MEAN_COEFFICIENT
 
 STELLAR_SCANS, LINE_SCANS = ("OLD", "YOUNG", "SHARP"), ("EMISSION", "EMITTER")
 SCANS = STELLAR_SCANS + LINE_SCANS

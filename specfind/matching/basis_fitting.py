@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from specfind._ext.templates import BASIS_SIZE
 from specfind.matching.flattening import Flattened
-from specfind.matching.frame import MEAN_AMOUNT, RestFrame
+from specfind.matching.frame import MEAN_COEFFICIENT, RestFrame
 
 ROUNDS = 12
 # What a basis cannot explain; it keeps the brightest spectra from deciding everything.
@@ -51,10 +51,10 @@ def factor_analysis(
     This is expectation-maximisation, under the priors of ext/templates.pyx.
     """
     size = BASIS_SIZE
-    identity, prior_mean = np.eye(size), MEAN_AMOUNT * np.eye(size)[0]
+    identity, prior_mean = np.eye(size), MEAN_COEFFICIENT * np.eye(size)[0]
     ridge = 10 / BASIS_SCATTER**2  # a bin that few spectra reach stays near zero
     basis = 0.01 * gaussian_filter1d(rng.standard_normal((size, weight.shape[1])), 3)
-    basis[0] = mean_pattern(weighted_excess, weight, 0) / MEAN_AMOUNT
+    basis[0] = mean_pattern(weighted_excess, weight, 0) / MEAN_COEFFICIENT
     for _ in range(ROUNDS):
         products = (basis[:, None] * basis).reshape(size * size, -1).astype(np.float32)
         covariance = np.linalg.inv((weight @ products.T).reshape(-1, size, size) + identity)
@@ -73,4 +73,4 @@ def _standardised(basis: np.ndarray, mean: np.ndarray, moment: np.ndarray) -> np
     """The same span, recombined so that the coefficients fit their priors, to converge sooner."""
     rest = np.linalg.cholesky((moment - np.outer(mean, mean))[1:, 1:]).T @ basis[1:]
     directions, _, _ = np.linalg.svd(rest, full_matrices=False)
-    return np.vstack([mean @ basis / MEAN_AMOUNT, directions.T @ rest])
+    return np.vstack([mean @ basis / MEAN_COEFFICIENT, directions.T @ rest])

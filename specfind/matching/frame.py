@@ -11,7 +11,7 @@ from specfind.core.errors import ModelError
 from specfind.matching.rebinning import EMPTY_BINS, bin_of, lag_of, optical_bins
 
 # A basis's first row is the mean pattern over this, so its coefficient is this, give or take 1.
-MEAN_AMOUNT = 2.5
+MEAN_COEFFICIENT = 2.5
 
 
 @dataclass(frozen=True)
@@ -62,5 +62,5 @@ def fit(batch: Batch, rows: np.ndarray, lags: np.ndarray, basis: np.ndarray) -> 
     Returns (fits, 1 + BASIS_SIZE): twice the log evidence, then the coefficients.
     """
     fits = np.empty((len(rows), 1 + BASIS_SIZE), np.float32)
-    fit_basis(batch, rows, lags, basis, MEAN_AMOUNT, fits)
+    fit_basis(batch, rows, lags, basis, MEAN_COEFFICIENT, fits)
     return fits

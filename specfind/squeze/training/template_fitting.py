@@ -11,7 +11,7 @@ from specfind.core.spectra import Spectra
 from specfind.core.statistics import velocity_offset
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame, mean_pattern
 from specfind.matching.flattening import Flattened, flattened
-from specfind.matching.frame import MEAN_AMOUNT
+from specfind.matching.frame import MEAN_COEFFICIENT
 from specfind.matching.rebinning import Rebinner, redshift_of
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import Library
@@ -60,7 +60,7 @@ def learn_templates(
 def _screen(mean: np.ndarray) -> np.ndarray:
     """Blurred, and with the strong lines tamed, since they are the ones that vary most."""
     blurred = gaussian_filter1d(mean, SCREEN_SMOOTHING)
-    strength = gaussian_filter1d(np.abs(blurred) * MEAN_AMOUNT, 25).clip(0.05)
+    strength = gaussian_filter1d(np.abs(blurred) * MEAN_COEFFICIENT, 25).clip(0.05)
     return blurred / np.sqrt(strength)
 
 
