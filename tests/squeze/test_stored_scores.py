@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import specfind
+from specfind.core.spectra import Instrument
 from specfind.simulate.plate import mock_plate
 
 STORED = Path(__file__).with_name("stored-scores.txt")
@@ -16,7 +17,9 @@ TOLERANCES = {"PROB": 0.02, "Z": 1e-4, "ZERR": 1e-4, "PROB_BAL": 0.02, "FLAGS": 
 
 
 def scores():
-    result = specfind.stage("squeze").run(mock_plate(80, seed=17, snr=(0.5, 10))[0])
+    spectra, _ = mock_plate(80, seed=17, snr=(0.5, 10))
+    spectra.instrument = Instrument(arm_joins=())  # or EDGE would follow the installed readers
+    result = specfind.stage("squeze").run(spectra)
     return np.column_stack([result[name] for name in TOLERANCES])
 
 
