@@ -8,7 +8,7 @@ from specfind.core.spectra import Spectra
 from specfind.gasnet.galaxy_features import basis_fits, matches_at, stretches_of, trial_features
 from specfind.gasnet.galaxy_scans import SCANS, STELLAR_SCANS, Matches, scans_of
 from specfind.gasnet.recipe import Features, Recipe, stacked
-from specfind.gasnet.templates import COARSE, Templates
+from specfind.gasnet.templates import COARSE, GALAXY_LINES, Templates
 from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.frame import fit
 from specfind.matching.rebinning import Binned, Rebinner, lag_of, redshift_of
@@ -17,6 +17,7 @@ from specfind.matching.triage import triage
 FEWEST_USABLE_BINS = 200  # 55,000 km/s
 # Starlight rises no higher over its continuum than this share of it, plus so many sigmas.
 STELLAR_CEILING, CEILING_SIGMAS = np.float32(0.12), np.float32(1.5)
+LINE_BINS = np.arange(-1, 2)  # around a narrow line's own, which hold its flux
 REFINING_LAGS = np.arange(-2, 3, dtype=np.int32)
 # In bins, fitted to held-out galaxies: what templates and sampling add to a redshift's error.
 LAG_ERROR_FLOOR = 0.12
@@ -79,12 +80,12 @@ class GalaxySearch:
         fits = basis_fits(self._templates, trials.flat, trials.clipped, lags)
         return fits | matches_at(trials.matches, lags)
 
-    def refine(self, trials: GalaxyTrials, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def refine(self, flat: Flattened, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The redshift of the best fit within two bins of each spectrum's lag, and its error."""
         every = np.arange(len(lags), dtype=np.int32)
         around = lags.clip(1, self._max_lag - 1)[:, None] + REFINING_LAGS
         rows = np.repeat(every, len(REFINING_LAGS))
-        fits = fit(trials.flat.batch, rows, around.ravel(), self._templates.galaxy)
+        fits = fit(flat.batch, rows, around.ravel(), self._templates.galaxy)
         evidence = fits[:, 0].reshape(around.shape)
         top = evidence.argmax(axis=1).clip(1, len(REFINING_LAGS) - 2)
         before, here, after = (evidence[every, top + side] for side in (-1, 0, 1))
@@ -94,6 +95,17 @@ class GalaxySearch:
         # The evidence is like minus chi squared, which rises by 1 at one sigma.
         error = np.hypot(np.sqrt(2 / curvature).clip(max=LARGEST_LAG_ERROR), LAG_ERROR_FLOOR)
         return redshift_of(lag), redshift_of(lag + error) - redshift_of(lag)
+
+
+def without_source(flat: Flattened, rows: np.ndarray, z: np.ndarray) -> Flattened:
+    """These rows of a batch, with the lines of a source at `z`, (rows,), masked."""
+    centres = COARSE.column_of(np.outer(1 + z, list(GALAXY_LINES))) - flat.offset
+    columns = (centres[..., None] + LINE_BINS).reshape(len(rows), -1)
+    excess, weight = flat.weighted_excess[rows], flat.weight[rows]
+    for values in (excess, weight):
+        np.put_along_axis(values, columns.clip(-1, values.shape[1] - 1), 0, axis=1)
+    ranges = flat.first[rows], flat.last[rows]
+    return Flattened(excess, weight, flat.summary[rows], *ranges, flat.offset)
 
 
 def without_emission(flat: Flattened) -> Flattened:

@@ -10,7 +10,7 @@ from specfind.core.readers import arm_joins
 from specfind.core.spectra import Bands, Spectra
 from specfind.core.tables import blank_table, names_of
 from specfind.gasnet.columns import LINE_SEEN, RESULT
-from specfind.gasnet.galaxy_trials import GalaxySearch, GalaxyTrials
+from specfind.gasnet.galaxy_trials import GalaxySearch, GalaxyTrials, without_source
 from specfind.gasnet.line_fits import bright_lines, fit_lines
 from specfind.gasnet.model import Model
 from specfind.gasnet.recipe import stacked
@@ -47,6 +47,7 @@ class Foregrounds(NamedTuple):
     z: np.ndarray
     z_error: np.ndarray
     probability: np.ndarray
+    score: np.ndarray  # the same, on the scale of P_LENS
 
 
 class Galaxies(NamedTuple):
@@ -80,7 +81,7 @@ class LensFinder:
         result, front = self._search(spectra, _given(spectra.ids, self._highest))
         if len(front.rows):  # the galaxy that was found first is the source
             given = Given(front.z, np.ones(len(front.z), bool))
-            again = self._search(spectra[front.rows], given, front.probability)[0]
+            again = self._search(spectra[front.rows], given, front.score)[0]
             again["P_GALAXY"], again["ZERR_LENS"] = front.probability, front.z_error
             result[front.rows] = again
         return result
@@ -88,25 +89,34 @@ class LensFinder:
     def _search(
         self, spectra: Spectra, given: Given, trust: np.ndarray | None = None
     ) -> tuple[np.ndarray, Foregrounds]:
-        """`trust`, (spectra,), is the probability that each given redshift is right."""
+        """`trust`, (spectra,), is a factor on P_LENS, for given redshifts that are in doubt."""
         galaxies, networks = self.find_galaxies(spectra, given), self._model.networks
         rows, found = galaxies.rows, galaxies.result[galaxies.rows]
         if self._model.architecture == "paper":
             trials, shares = self._paper_sources(spectra[rows], found["Z_LENS"])
+            scores = shares
         else:
             trials, inputs = self.source_inputs(spectra, galaxies)
-            log_odds = networks["source"](*inputs) + self._model.bias
-            shares = choice_probabilities(np.where(np.isnan(trials.z), -np.inf, log_odds))
-        behind, front = np.hsplit(shares, [self._model.recipe.source_trials])
+            log_odds = np.where(np.isnan(trials.z), -np.inf, networks["source"](*inputs))
+            # The bias sets the rate of false finds; it has no say in which galaxy is the nearer.
+            shares, scores = (choice_probabilities(log_odds + it) for it in (0, self._model.bias))
+        behind = scores[:, : self._model.recipe.source_trials]
         found["P_LENS"] = behind.max(axis=1) * (1 if trust is None else trust[rows])
         self._describe(trials, behind.argmax(axis=1), found, arm_joins(spectra))
+        if len(lenses := np.flatnonzero(found["IS_CANDIDATE"] & (found["ZERR_LENS"] > 0))):
+            # A source's lines can drag the galaxy's redshift by a bin.
+            flat = without_source(galaxies.trials.flat, rows[lenses], found["Z_SOURCE"][lenses])
+            refined = self._galaxies.refine(flat, COARSE.whole_lags(found["Z_LENS"][lenses]))
+            found["Z_LENS"][lenses], found["ZERR_LENS"][lenses] = refined
+            found["IS_CANDIDATE"] &= could_be_lens(found)
         galaxies.result[rows] = found
 
-        nearer, trial = np.nonzero((front > FRONT_THRESHOLD) & np.isnan(given.z[rows, None]))
-        z, error = trials.z[nearer, behind.shape[1] + trial], np.empty(0)
+        in_front = np.arange(shares.shape[1]) >= behind.shape[1]
+        chosen = np.nonzero((shares > FRONT_THRESHOLD) & in_front & np.isnan(given.z[rows, None]))
+        nearer, z, error = chosen[0], trials.z[chosen], np.empty(0)
         if len(nearer):
             z, error = fit_lines(trials.galaxy, nearer, z, trials.noise[nearer].clip(1))[:2]
-        return galaxies.result, Foregrounds(rows[nearer], z, error, front[nearer, trial])
+        return galaxies.result, Foregrounds(rows[nearer], z, error, shares[chosen], scores[chosen])
 
     def find_galaxies(self, spectra: Spectra, given: Given) -> Galaxies:
         """Choose each spectrum's galaxy, or take the one that is given."""
@@ -115,7 +125,7 @@ class LensFinder:
         pooled = share_at(trials.lags, shares, trials.lags)
         # Trials that agree pool their shares; the likeliest of them speaks for all.
         best = np.arange(len(spectra)), (pooled + shares).argmax(axis=1)
-        z, error = self._galaxies.refine(trials, trials.lags[best])
+        z, error = self._galaxies.refine(trials.flat, trials.lags[best])
         if self._model.architecture == "paper":
             z = self._model.networks["l3"](paper_input(self._sources.rebin(spectra)))[:, 0]
             error[:] = np.nan

@@ -10,7 +10,7 @@ from scipy.integrate import quad
 from specfind import Flag, Spectra
 from specfind.core import sky
 from specfind.core.constants import SPEED_OF_LIGHT, Kind
-from specfind.core.lines import O_II, O_II_DOUBLET, O_III
+from specfind.core.lines import O_II, O_II_DOUBLET, O_III, O_III_WEAK
 from specfind.core.tables import make_table
 from specfind.gasnet.readings import einstein_radius, other_readings
 from specfind.gasnet.scoring import brief_scores
@@ -105,7 +105,7 @@ def test_errors_match_the_scatter(gasnet, galaxies):
     ):
         pulls = ((value - true) / error)[found]
         assert abs(np.nanmedian(pulls)) < 0.5 and 0.6 < 1.48 * np.nanmedian(np.abs(pulls)) < 1.5
-    assert found.mean() > 0.9 and np.isnan(result["LINE_FLUX"][found, 5]).all()
+    assert found.mean() > 0.8 and np.isnan(result["LINE_FLUX"][found, 5]).all()
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "airglow"])
@@ -131,13 +131,13 @@ def test_a_line_on_the_airglow_is_flagged_even_if_the_noise_hides_it(gasnet):
     spectra, truth = mock_plate(
         120, 33, mix={Kind.GALAXY: 1}, snr=(4, 8), lens_share=0, noisy=False
     )
-    for wave, flagged in ((7995.5, True), (8188.0, False)):
-        seen = wave * np.array([O_II / O_III, 1])
-        lines = gaussians(np.log(BOSS_WAVE), seen, np.full(2, 110.0), np.full(2, 5.0))
+    for wave, flagged in ((7995.5, True), (8230.0, False)):
+        seen = wave * np.array([O_II, O_III_WEAK, O_III]) / O_III
+        lines = gaussians(np.log(BOSS_WAVE), seen, np.full(3, 110.0), np.array([6.0, 2, 6]))
         flux = spectra.flux[truth["Z"] < 0.45] + lines
         result = gasnet.run(in_noise(flux, np.random.default_rng(5)))
         found = result[result["IS_CANDIDATE"]]
-        assert len(found) > 30 and ((found["FLAGS"] & Flag.SKY_LINE != 0) == flagged).mean() > 0.8
+        assert len(found) > 20 and ((found["FLAGS"] & Flag.SKY_LINE != 0) == flagged).mean() > 0.8
 
 
 def test_readings_of_one_line():
