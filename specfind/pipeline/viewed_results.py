@@ -141,9 +141,9 @@ class Results:
     def priors(self, function: str = "tophat") -> np.ndarray:
         """The table that `specfind priors` writes, with this "tophat" or "gaussian" function."""
         from specfind.core.readers import target_ids
-        from specfind.redrock.priors import priors_table
+        from specfind.redrock.priors import binding_finds, priors_table
 
-        found = self.finds("quasars")
+        found = binding_finds(self.finds("quasars"))
         targets, spectra = target_ids(found), spectrum_codes(found)
         if len(np.unique(targets)) < len(np.unique(spectra)):
             raise InputError(
