@@ -60,7 +60,7 @@ class GalaxySearch:
 
     def find(self, spectra: Spectra) -> GalaxyTrials:
         """Scan the spectra, and measure the features of each scan's best redshifts."""
-        binned = self._rebin(spectra)
+        binned = self._rebin(spectra, spare_planes=2)
         flags, searched = triage(spectra.flags, binned, FEWEST_USABLE_BINS)
         flat = flattened(binned, COARSE)
         clipped, matches = without_emission(flat), dict[str, Matches]()
@@ -104,8 +104,8 @@ def without_source(flat: Flattened, rows: np.ndarray, z: np.ndarray) -> Flattene
     excess, weight = flat.weighted_excess[rows], flat.weight[rows]
     for values in (excess, weight):
         np.put_along_axis(values, columns.clip(-1, values.shape[1] - 1), 0, axis=1)
-    ranges = flat.first[rows], flat.last[rows]
-    return Flattened(excess, weight, flat.summary[rows], *ranges, flat.offset)
+    per_row = flat.summary[rows], flat.first[rows], flat.last[rows]
+    return Flattened(excess, weight, *per_row, flat.offset, flat.spare[:0, rows])
 
 
 def without_emission(flat: Flattened) -> Flattened:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specfind.core.flags import Flag
 from specfind.core.spectra import Spectra
 from specfind.gasnet.residuals import GalaxyFit
 from specfind.gasnet.source_trials import MINOR_LINES, OWN_LINES
@@ -35,8 +36,10 @@ def mirrored(spectra: Spectra, z: np.ndarray, templates: Templates) -> Spectra:
     own = np.maximum(OWN_LINES, MINOR_LINES)[rest] > OWN_LINE
     unit = np.where(binned.noise > 0, binned.noise, 1)[:, None]
     flux = (binned.flux - 2 * residual * ~own) * unit
+    # Wide pixels now fill several narrow ones, whose scatter must not be taken for the noise.
+    flags = spectra.flags | Flag.NOISE_ESTIMATED
     return Spectra(
-        rebin.wave, flux, ivar / unit**2, spectra.ids, spectra.flags, instrument=spectra.instrument
+        rebin.wave, flux, ivar / unit**2, spectra.ids, flags, instrument=spectra.instrument
     )
 
 

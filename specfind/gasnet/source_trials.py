@@ -108,8 +108,8 @@ class SourceSearch:
 
         The trials behind the galaxy come first, best first, and then those in front of it.
         """
-        galaxy, count = GalaxyFit.of(self.rebin(spectra), self._basis, z_lens), len(spectra)
-        binned, flat = galaxy.binned, galaxy.flat
+        galaxy = GalaxyFit.of(self.rebin(spectra, spare_planes=2), self._basis, z_lens)
+        binned, flat, count = galaxy.binned, galaxy.flat, len(spectra)
         if z_range is None:
             z_range = np.column_stack([z_lens + NEAREST_GAP, np.full(count, self._highest)])
         front = np.column_stack([np.zeros(count), z_lens - NEAREST_GAP])

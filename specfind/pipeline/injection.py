@@ -91,7 +91,7 @@ class Injection:
             rows = np.flatnonzero(result["P_GALAXY"] > GALAXY_THRESHOLD)
             count += len(rows)
             for part in even_slices(len(rows), -(-len(rows) // GALAXIES_AT_ONCE)):
-                galaxies, own = spectra[rows[part]], result[rows[part]]
+                galaxies, own = spectra[rows[part]].with_sound_noise(), result[rows[part]]
                 null = mirrored(galaxies, own["Z_LENS"], self.stage.model.templates)
                 negated.append((galaxies.ids, self._lenient.run(null)))
                 cells += self._recovered(galaxies, own)
