@@ -30,6 +30,14 @@ MOCK_MIX = {Kind.GALAXY: 0.5, Kind.QUASAR: 0.3, Kind.STAR: 0.2}
 HELD_OUT = 5  # one part in this many
 FALSE_FINDS = 0.001  # of the galaxies without a source, at the threshold
 FEWEST_GALAXIES = 20
+# Each is moved and varied so much that more would add memory, and little else.
+MOST_SPECTRA = {
+    Kind.GALAXY: 3000,
+    Kind.STAR: 1500,
+    Kind.QUASAR: 600,
+    Kind.SKY: 300,
+    Kind.OTHER: 300,
+}
 COARSE_SHARE = 0.16  # of the batches, which are seen at a low resolution
 SCOUTING = 5  # one shard in this many trains the scout, a first galaxy network
 
@@ -90,7 +98,12 @@ class Trainer:
                 "training a lens finder needs galaxies with secure redshifts: "
                 f"at least {FEWEST_GALAXIES}, but there are {galaxies}"
             )
-        real = Library.of(batches, kinds, labels["Z"], step=SDSS_STEP)
+        chosen = _at_most(MOST_SPECTRA, kinds, self._rng(7))
+        own = np.split(chosen, np.cumsum([len(batch) for batch in batches[:-1]]))
+        parts = [batch[rows] for batch, rows in zip(batches, own, strict=True) if rows.any()]
+        labels, kinds = labels[chosen], kinds[chosen]
+        real = Library.of(parts, kinds, labels["Z"], step=SDSS_STEP)
+        del parts
         count = min(MOCKS, 100 + options.spectra // 20)
         mocks = mock_library(real.bins, count, options.seed, SDSS_STEP, MOCK_MIX)
         held = folds_of(labels, HELD_OUT, self._rng(0)) == 0
@@ -227,6 +240,14 @@ class Trainer:
             results.append(find(spectra))
             labels.append(truth)
         return np.concatenate(results), np.concatenate(labels)
+
+
+def _at_most(limits: dict[Kind, int], kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Marks a random choice of the rows, with no more of each kind than its limit."""
+    chosen = np.zeros(len(kinds), bool)
+    for kind, limit in limits.items():
+        chosen[rng.permutation(np.flatnonzero(kinds == kind))[:limit]] = True
+    return chosen
 
 
 def _log_odds(probability: float) -> float:
