@@ -238,8 +238,9 @@ cdef cloned mark_peaks(
 def find_bright_lines(
     const float[:, ::1] flux,  # in: (rows, bins)
     const float[:, ::1] ivar,  # in
+    const int[::1] first,  # in: (rows,), each row's first bin with data
     float least_snr,  # in: of a line's highest bin
-    float[:, ::1] centres,  # out: (rows, 1 or more), in bins, brightest first; comes filled with NaN
+    double[:, ::1] centres,  # out: (rows, 1 or more), bins, brightest first; comes filled with NaN
     float[:, ::1] sums,  # out: the flux of three bins over the lower side's; comes filled with 0
 ):
     """The brightest narrow emission lines of each spectrum, whatever their origin."""
@@ -249,7 +250,7 @@ def find_bright_lines(
     with nogil:
         for row in range(flux.shape[0]):
             mark_peaks(&flux[row, 0], &ivar[row, 0], bins, least_snr, &marks[0])
-            for i in range(bins):
+            for i in range(max(first[row], 0) + SIDE + 1, bins):
                 if not marks[i]:
                     continue
                 base = min(
@@ -266,4 +267,4 @@ def find_bright_lines(
                 while k > 0 and sums[row, k - 1] < total:
                     sums[row, k], centres[row, k] = sums[row, k - 1], centres[row, k - 1]
                     k -= 1
-                sums[row, k], centres[row, k] = total, i + (after - before) / total
+                sums[row, k], centres[row, k] = total, i + <double>((after - before) / total)

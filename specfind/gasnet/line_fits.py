@@ -104,8 +104,8 @@ def bright_lines(binned: Binned) -> tuple[np.ndarray, np.ndarray]:
 
     `binned` is on the coarse grid. Both are NaN where a spectrum has fewer such lines.
     """
-    centres = np.full((len(binned.flux), BRIGHT_LINES), np.nan, np.float32)
-    sums = np.zeros_like(centres)
-    find_bright_lines(binned.flux, binned.ivar, BRIGHT_SNR, centres, sums)
-    wave = bin_wave(binned.origin + centres.astype(float))
+    centres = np.full((len(binned.flux), BRIGHT_LINES), np.nan)
+    sums = np.zeros_like(centres, np.float32)
+    find_bright_lines(binned.flux, binned.ivar, binned.first, BRIGHT_SNR, centres, sums)
+    wave = bin_wave(binned.origin + centres)
     return wave, sums * binned.noise[:, None] * wave * (BIN_STEP * np.log(10))

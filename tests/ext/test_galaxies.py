@@ -74,8 +74,8 @@ def test_bright_lines(seed, count):
     fluxes = 100 * 1.5 ** -np.arange(count)
     shapes = np.exp(-0.5 * ((np.arange(420) - centres[:, None]) / 0.6) ** 2)
     flux = (7 + fluxes @ (shapes / shapes.sum(axis=1, keepdims=True))).astype("f4")[None]
-    found, sums = np.full((1, 4), np.nan, "f4"), np.zeros((1, 4), "f4")
-    find_bright_lines(flux, np.full_like(flux, 9), 8, found, sums)
+    found, sums = np.full((1, 4), np.nan), np.zeros((1, 4), "f4")
+    find_bright_lines(flux, np.full_like(flux, 9), np.zeros(1, "i4"), 8, found, sums)
     np.testing.assert_allclose(found[0, :count], centres[:4], atol=0.07)
     np.testing.assert_allclose(sums[0, :count], fluxes[:4], rtol=0.04)
     assert np.isnan(found[0, count:]).all()
