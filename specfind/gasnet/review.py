@@ -47,6 +47,7 @@ def strike_out(result: np.ndarray, struck: np.ndarray, flag: Flag) -> None:
     result["IS_CANDIDATE"][struck] = False
 
 
+@np.errstate(invalid="ignore")  # fluxes in an absurd unit are infinite
 def leaks(result: np.ndarray, slit: np.ndarray) -> np.ndarray:
     """Which candidates rest on lines that are far brighter in a fibre beside theirs.
 
