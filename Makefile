@@ -43,7 +43,8 @@ bench: install
 baseline:
 	$(MAKE) bench BENCH_OPTIONS=--save-baseline
 
-SMALL = not 10000 and not million and not coadds
+# Training has tests of its own.
+SMALL = not (10000 or million or coadds or train or convergence or networks or (weave and 1000))
 bench-check:
 	$(MAKE) bench BENCH_OPTIONS=--benchmark-disable ONLY="$(SMALL)"
 

@@ -136,7 +136,7 @@ class Samples:
         """Text with or without errors, or images with a variance; the last perhaps on 50 grids."""
         plate, originals = self.plate(50), []
         for row in range(min(count, 50)):
-            originals.append(path := self.directory / f"{name}-{row}")
+            originals.append(path := self.directory / f"original-{name}-{row}")
             flux, variance = (
                 plate.flux[row],
                 np.where(plate.ivar[row] > 0, plate.ivar[row], np.inf) ** -1,

@@ -6,7 +6,7 @@ import pytest
 from samples import SIZES
 
 # To score or train takes examples of each class, which one spectrum cannot give.
-LABELLED_SIZES = [50, *SIZES[1:]]
+LABELLED_SIZES = [200, *SIZES[1:]]
 OUTPUTS = {
     "merge": "m.fits",
     "priors": "p.fits",

@@ -65,8 +65,11 @@ def estimated_ivar(spectra: Rows, unmasked: np.ndarray) -> np.ndarray:
     return ivar
 
 
-def meaning_of(spectra: Rows, errors: np.ndarray) -> str | None:
-    """Which of POWERS a column of errors for one spectrum is; None if it can be none of them."""
+def meaning_of(spectra: Rows, errors: np.ndarray, usual: str | None = None) -> str | None:
+    """Which of POWERS a column of errors for one spectrum is; None if it can be none of them.
+
+    usual: the one to take if it is at all possible.
+    """
     copies = spectra.at(np.zeros(len(POWERS), int))
     ivar = np.vstack([raised(errors, power) for power in POWERS.values()])
     windows = _measured(copies, ivar)
@@ -81,6 +84,8 @@ def meaning_of(spectra: Rows, errors: np.ndarray) -> str | None:
     shapes = _misfit(windows, ivar) - _misfit(_measured(copies.at(np.arange(1)), even), even)
     possible &= is_bright | (shapes < WORSE_THAN_EVEN)
     misfits = np.where(possible, off.clip(0) + 0.2 * np.abs(quiet) + SHAPE_WEIGHT * shapes, np.inf)
+    if usual and possible[list(POWERS).index(usual)]:
+        return usual
     return list(POWERS)[misfits.argmin()] if np.isfinite(misfits.min()) else None
 
 

@@ -96,11 +96,12 @@ class Spectra:
 
     def with_sound_noise(self) -> "Spectra":
         """The same spectra; but errors that cannot be right are replaced, with NOISE_ESTIMATED."""
-        rows, ivar = noise.mended_ivar(noise.Rows(self.flux, self.first, self.last), self.ivar)
-        fresh = self.flags[rows] & Flag.NOISE_ESTIMATED == 0
+        mended = checked_spectra(self)
+        pixels = noise.Rows(mended.flux, mended.first, mended.last)
+        rows, ivar = noise.mended_ivar(pixels, mended.ivar)
+        fresh = mended.flags[rows] & Flag.NOISE_ESTIMATED == 0
         if not fresh.any():
             return self
-        mended = copy.copy(self)
         mended._take_ivar(rows[fresh], ivar[fresh])
         return mended
 

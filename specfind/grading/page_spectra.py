@@ -9,7 +9,7 @@ import numpy as np
 from specfind.core.spectra import Spectra
 from specfind.report.trace import Trace
 
-MAX_PIXELS = 12_000  # longer spectra are binned; those of SDSS and DESI are not
+MAX_PIXELS = 12_000  # longer spectra are binned; most surveys' are not
 WAVE_STEP = 0.001  # Angstrom
 STEPS_PER_SIGMA = 8  # rounding the flux then adds under 0.1% to the noise
 STEPS_PER_OCTAVE = 32  # of the noise, which is so kept to 1%

@@ -36,7 +36,7 @@ class AaomegaReader:
         kinds = fibres.get("TYPE", np.full(len(flux), "P"))  # programme, sky, or unused
         spectra.flags |= Flag.SKY * (kinds == "S") | Flag.UNPLUGGED * ~np.isin(kinds, ("P", "S"))
         is_spliced = spectra.wave[0] < ARM_JOIN[0] - 500 and spectra.wave[-1] > ARM_JOIN[1] + 500
-        assumed = ("wavelengths in air, as 2dfdr writes them",) * (stated is None)
+        assumed = ("wavelengths in air, as 2dfdr writes them,",) * (stated is None)
         spectra.instrument = spectra.instrument._replace(
             arm_joins=(ARM_JOIN,) * bool(is_spliced), assumed=assumed
         )

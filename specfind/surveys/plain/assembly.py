@@ -192,11 +192,10 @@ def _ivar(
     meaning, size = _meaning_by_unit(columns[role].unit, columns[FLUX].unit)
     if (meaning := meaning if role == ERROR else role) is None:
         ends = np.array([[0], [flux.shape[1] - 1]], np.int32)
-        meaning = noise.meaning_of(noise.Rows(flux[:1], *ends), errors[:1])
-        if meaning and not (meaning == "sigma" and columns[role].name):
-            assumed.append(f"errors given as {meaning}, as the scatter suggests")
-        # If the name promises errors, they still say which pixels are noisy or masked.
-        meaning = meaning or ("sigma" if columns[role].name else None)
+        usual = "sigma" if columns[role].name else None  # what "error" nearly always means
+        meaning = noise.meaning_of(noise.Rows(flux[:1], *ends), errors[:1], usual) or usual
+        if meaning != usual:
+            assumed.append(f"errors given as {meaning}, as the scatter suggests,")
     ivar = noise.raised(errors * size, noise.POWERS[meaning]) if meaning else None
     return ivar if ivar is not None and ivar.any() else None
 
