@@ -11,7 +11,7 @@ from specfind.core.spectra import Spectra
 from specfind.core.statistics import velocity_offset
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame, mean_pattern
 from specfind.matching.flattening import Flattened, flattened
-from specfind.matching.frame import MEAN_AMOUNT
+from specfind.matching.frame import MEAN_COEFFICIENT
 from specfind.matching.rebinning import Rebinner, redshift_of
 from specfind.simulate.augment import Augmenter
 from specfind.simulate.library import Library
@@ -60,13 +60,13 @@ def learn_templates(
 def _screen(mean: np.ndarray) -> np.ndarray:
     """Blurred, and with the strong lines tamed, since they are the ones that vary most."""
     blurred = gaussian_filter1d(mean, SCREEN_SMOOTHING)
-    strength = gaussian_filter1d(np.abs(blurred) * MEAN_AMOUNT, 25).clip(0.05)
+    strength = gaussian_filter1d(np.abs(blurred) * MEAN_COEFFICIENT, 25).clip(0.05)
     return blurred / np.sqrt(strength)
 
 
 def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.ndarray:
     """The terms that fit the quasars' own redshift offsets best, scaled to cover their tails."""
-    quasars = _with_fainter_copies(quasars)
+    labelled, quasars = len(quasars.z), _with_fainter_copies(quasars)
     spectra = quasars.spectra()
     search = TemplateSearch(recipe, templates, spectra.wave, None)
     trials = search.find(spectra)
@@ -93,7 +93,8 @@ def _error_terms(quasars: Library, recipe: Recipe, templates: Templates) -> np.n
         return misfit.sum() + 0.1 * np.square(logs - start).sum()
 
     terms = np.exp(minimize(cost, start).x)
-    scale = np.quantile(offsets / velocity_error(terms, parts), WITHIN_THREE_SIGMA) / 3
+    pulls = (offsets / velocity_error(terms, parts))[rows[used] < labelled]
+    scale = np.quantile(pulls, WITHIN_THREE_SIGMA) / 3 if len(pulls) else 1
     return (terms * max(scale, 1)).astype(np.float32)
 
 
