@@ -99,7 +99,7 @@ def test_a_fault_seldom_makes_or_hides_a_quasar(squeze, ordinary, family):
     spectra, kind, z = ordinary
     result = squeze.run(with_faults(spectra, np.random.default_rng(2), family))
     found = result["IS_QSO"] & right_find(result["Z"], kind, z)
-    assert found[kind > 0].mean() > 0.92 and result["IS_QSO"][kind == 0].sum() <= 2
+    assert found[kind > 0].mean() > 0.92 and result["IS_QSO"][kind == 0].mean() < 0.025
 
 
 def test_prob_is_the_share_that_is_right(squeze):
