@@ -108,7 +108,7 @@ def _apply(
     if warning:
         bits = integers(cells, warning, path).clip(0)
         own[classed & (bits & ~MANY_OUTLIERS != 0)] = Kind.UNKNOWN
-        own[classed & (bits & SKY_WARNING != 0)] = Kind.SKY
+        own[bits & SKY_WARNING != 0] = Kind.SKY  # with a class or without
     kind[rows], z[rows] = own, reals(cells, z_column, path)
 
 
