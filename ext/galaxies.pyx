@@ -6,14 +6,19 @@ every column to the spectrum, so any lag and any column is safe.
 
 from libc.limits cimport INT_MIN
 from libc.math cimport rintf, sqrtf
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from clones cimport cloned
+from sizes cimport VECTOR
 
 import numpy as np
 
+include "aligned.pxi"
+
 cdef enum:
-    BLOCK = 32  # lags whose sums stay in registers
+    # A scan takes VECTOR spectra at once, one in each lane, so that its loads are aligned at any lag.
+    STEPS = 4  # lags whose sums stay in registers
+    BLOCK = STEPS * VECTOR
     APART = 6  # bins between the trials of one scan
     SIDE = 5  # bins from a bright line to the middle of the three that give its baseline
 
@@ -29,41 +34,92 @@ cdef inline void add_scaled(float* sums, float factor, const float* values) noex
         sums[k] += factor * values[k]
 
 
-cdef cloned correlate_block(
+cdef cloned correlate_one(
     const float* excess, const float* weight, const int* places, const float* values,
-    Py_ssize_t taps, Py_ssize_t templates, float* scores, Py_ssize_t spacing,
+    Py_ssize_t taps, float* scores,
 ) noexcept nogil:
-    """Loading the data takes the time, so a second template is nearly free."""
     cdef Py_ssize_t tap, k
-    cdef float[BLOCK] overlap, norm, other_overlap, other_norm
-    cdef float value, other
+    cdef float[BLOCK] overlap, norm
     for k in range(BLOCK):
-        overlap[k], norm[k], other_overlap[k], other_norm[k] = 0, 1, 0, 1
+        overlap[k], norm[k] = 0, 1
     for tap in range(taps):
-        value, other = values[templates * tap], values[templates * (tap + 1) - 1]
-        add_scaled(overlap, value, excess + places[tap])
-        add_scaled(other_overlap, other, excess + places[tap])
-        add_scaled(norm, value * value, weight + places[tap])
-        add_scaled(other_norm, other * other, weight + places[tap])
+        add_scaled(overlap, values[tap], excess + places[tap])
+        add_scaled(norm, values[tap] * values[tap], weight + places[tap])
     for k in range(BLOCK):
         scores[k] = overlap[k] / sqrtf(norm[k])
-    if templates > 1:
-        for k in range(BLOCK):
-            scores[spacing + k] = other_overlap[k] / sqrtf(other_norm[k])
 
 
-cdef cloned deal_out(
-    const float* values, Py_ssize_t size, int stride, Py_ssize_t plane, float* out
+cdef cloned correlate_two(
+    const float* data, const int* places, const float* values, Py_ssize_t taps, float* sums
 ) noexcept nogil:
-    """With a stride of 2, the odd bins go to a plane of their own."""
-    cdef Py_ssize_t i
-    if stride == 1:
-        memcpy(out, values, size * sizeof(float))
-        return
-    for i in range((size + 1) // 2):
-        out[i] = values[2 * i]
-    for i in range(size // 2):
-        out[plane + i] = values[2 * i + 1]
+    """The sums of two templates, which share every load."""
+    cdef Py_ssize_t tap, k
+    cdef float[BLOCK] one, other
+    for k in range(BLOCK):
+        one[k] = other[k] = 0
+    for tap in range(taps):
+        add_scaled(one, values[2 * tap], data + places[tap])
+        add_scaled(other, values[2 * tap + 1], data + places[tap])
+    for k in range(BLOCK):
+        sums[k] = one[k]
+    for k in range(BLOCK):
+        sums[BLOCK + k] = other[k]
+
+
+cdef cloned normalise(const float* overlap, const float* norm, float* scores) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(BLOCK):
+        scores[k] = overlap[k] / sqrtf(1 + norm[k])
+
+
+cdef cloned transpose(float* tile) noexcept nogil:
+    """Of VECTOR by VECTOR values, in place. Four perfect shuffles do it, and they vectorise."""
+    cdef Py_ssize_t turn, i
+    cdef float[VECTOR * VECTOR] other
+    for turn in range(2):
+        for i in range(VECTOR * VECTOR // 2):
+            other[2 * i], other[2 * i + 1] = tile[i], tile[VECTOR * VECTOR // 2 + i]
+        for i in range(VECTOR * VECTOR // 2):
+            tile[2 * i], tile[2 * i + 1] = other[i], other[VECTOR * VECTOR // 2 + i]
+
+
+cdef inline void copy_lanes(float* to, const float* values, Py_ssize_t count) noexcept nogil:
+    if count >= VECTOR:  # a constant size needs no call
+        memcpy(to, values, VECTOR * sizeof(float))
+    else:
+        memcpy(to, values, count * sizeof(float))
+
+
+cdef cloned into_lanes(
+    const float* values, Py_ssize_t rows, Py_ssize_t bins, int stride, Py_ssize_t plane, float* out
+) noexcept nogil:
+    """From (rows, bins) to (bins, VECTOR). With a stride of 2, odd bins get a plane of their own."""
+    cdef Py_ssize_t start = 0, row, i
+    cdef float[VECTOR * VECTOR] tile
+    while start < bins:
+        if rows < VECTOR or bins - start < VECTOR:
+            memset(tile, 0, sizeof(tile))
+        for row in range(rows):
+            copy_lanes(&tile[VECTOR * row], values + row * bins + start, bins - start)
+        transpose(tile)
+        for i in range(start, start + VECTOR):
+            copy_lanes(
+                out + VECTOR * ((i & (stride - 1)) * plane + (i >> (stride - 1))),
+                &tile[VECTOR * (i - start)], VECTOR,
+            )
+        start += VECTOR
+
+
+cdef cloned out_of_lanes(
+    float* lanes, Py_ssize_t rows, Py_ssize_t steps, float* out
+) noexcept nogil:
+    """From (steps, VECTOR), which is spoilt, to (rows, steps)."""
+    cdef Py_ssize_t start = 0, row
+    while start < steps:
+        transpose(lanes + VECTOR * start)
+        for row in range(rows):
+            copy_lanes(out + row * steps + start, lanes + VECTOR * (start + row), steps - start)
+        start += VECTOR
 
 
 cdef cloned sortable(const float* scores, Py_ssize_t size, int* keys) noexcept nogil:
@@ -102,32 +158,45 @@ def scan_templates(
 ):
     """Match templates at every lag. The time goes with the taps, so sparse ones are quick."""
     cdef Py_ssize_t bins = weight.shape[1], taps = columns.shape[0], templates = values.shape[1]
-    cdef Py_ssize_t steps = scores.shape[2], row, k, step, low, high
-    cdef const float* heights = &values[0, 0] if taps else NULL
-    # Each remainder of the stride has a plane of its own, with BLOCK zeros at both ends.
-    cdef Py_ssize_t plane = bins // stride + 1 + 2 * BLOCK
-    cdef float[:, ::1] planes = np.zeros((2, stride * plane), np.float32)
-    cdef float[:, ::1] found = np.empty((templates, steps + BLOCK), np.float32)
-    quotients, remainders = np.divmod(np.asarray(columns), stride)
-    cdef int[::1] places = np.append(remainders * plane + quotients + BLOCK, 0).astype(np.int32)
+    cdef Py_ssize_t steps = scores.shape[2], row = 0, rows, k, step, low, high
+    # Each remainder of the stride has a plane of its own, with VECTOR zeros or more at both ends.
+    cdef Py_ssize_t plane = bins // stride + 3 * VECTOR
+    cdef float[:, :, ::1] data = aligned_vectors(2, stride * plane)
+    cdef float[:, :, ::1] found = aligned_vectors(templates, steps + VECTOR)
+    cdef float[2 * BLOCK] overlaps, norms
+    # One more tap, so that the address after the last is valid.
+    cdef float[:, ::1] heights = np.vstack([values, np.zeros((1, templates), np.float32)])
+    cdef float[:, ::1] squares = np.square(heights)
+    quotients, remainders = np.divmod(np.append(columns, 0), stride)
+    cdef int[::1] places = (VECTOR * (remainders * plane + quotients + VECTOR)).astype(np.int32)
+    cdef const float* excesses
+    cdef const float* weights
     with nogil:
-        for row in range(weight.shape[0]):
-            deal_out(&weighted_excess[row, 0], bins, stride, plane, &planes[0, BLOCK])
-            deal_out(&weight[row, 0], bins, stride, plane, &planes[1, BLOCK])
-            low = high = taps
-            for k in range((steps + BLOCK - 1) // BLOCK):
-                step = k * BLOCK
-                while low > 0 and columns[low - 1] + stride * (step + BLOCK) > 0:
+        while row < weight.shape[0]:
+            rows = min(weight.shape[0] - row, <Py_ssize_t>VECTOR)
+            into_lanes(&weighted_excess[row, 0], rows, bins, stride, plane, &data[0, VECTOR, 0])
+            into_lanes(&weight[row, 0], rows, bins, stride, plane, &data[1, VECTOR, 0])
+            step, low, high = 0, taps, taps
+            while step < steps:
+                while low > 0 and columns[low - 1] + stride * (step + STEPS) > 0:
                     low -= 1
                 while high > 0 and columns[high - 1] + stride * step >= bins:
                     high -= 1
-                correlate_block(
-                    &planes[0, 0] + step, &planes[1, 0] + step, &places[low],
-                    heights + templates * low, high - low, templates, &found[0, step],
-                    found.shape[1],
-                )
+                excesses, weights = &data[0, 0, 0] + VECTOR * step, &data[1, 0, 0] + VECTOR * step
+                if templates == 1:
+                    correlate_one(
+                        excesses, weights, &places[low], &heights[low, 0], high - low,
+                        &found[0, step, 0],
+                    )
+                else:
+                    correlate_two(excesses, &places[low], &heights[low, 0], high - low, overlaps)
+                    correlate_two(weights, &places[low], &squares[low, 0], high - low, norms)
+                    for k in range(2):
+                        normalise(&overlaps[k * BLOCK], &norms[k * BLOCK], &found[k, step, 0])
+                step += STEPS
             for k in range(templates):
-                memcpy(&scores[k, row, 0], &found[k, 0], steps * sizeof(float))
+                out_of_lanes(&found[k, 0, 0], rows, steps, &scores[k, row, 0])
+            row += rows
 
 
 def best_lags(

@@ -4,13 +4,16 @@ from libc.math cimport floorf, sqrtf
 from libc.string cimport memcpy, memset
 
 from clones cimport cloned
+from sizes cimport COMPONENTS, VECTOR
 
 import numpy as np
 
+include "aligned.pxi"
+
 cdef enum:
-    COMPONENTS = 6
-    TAPS = 15
+    REACH = 7  # pixels on each side that a line's profile covers
     WINDOW = 25  # pixels that the network sees of each line
+    PADDED_WINDOW = 2 * VECTOR  # whole vectors are quicker than the exact count
     CHANNELS = 4
     SURROUNDINGS = 48  # pixels on each side whose scatter is measured
     MARGIN = 128  # empty pixels around a row, so that no window needs clipping
@@ -28,6 +31,8 @@ cdef float DAMPING_KNEE = 6
 # The network sees g x / sqrt(1 + (g x / limit)^2) of a pixel at x sigma.
 cdef float TAMING_GAIN = 0.4
 cdef float TAMING_LIMIT = 5
+# Less half of a float's bits, this is its inverse root to 3.5% (Lomont 2003).
+cdef int ROOT_GUESS = 0x5F375A86
 
 WINDOW_FEATURES = tuple(
     f"{channel}_{pixel}"
@@ -35,7 +40,7 @@ WINDOW_FEATURES = tuple(
     for pixel in range(WINDOW)
 )
 LINE_FEATURES = ("SNR", "OTHER_SNR", "SCATTER", "DIPS", "DEPTH", "COVERED", "OWN_LINE", "SKY")
-FILTER_TAPS = TAPS
+FILTER_REACH = REACH
 
 
 cdef struct Planes:
@@ -45,8 +50,21 @@ cdef struct Planes:
     float* own  # 1 where the galaxy may have a line
     float* single  # the signal-to-noise of one line
     float* doublet  # and of [O II]
+    float* overlaps  # pull x depth, which the filters sum
+    float* norms  # depth squared
     float* evidence
     float* scores  # per lag
+
+
+cdef inline float inverse_root(float value) noexcept nogil:
+    """1 / sqrt(value), to 5 parts in a million, at a third of the cost; finite at 0."""
+    cdef int bits
+    cdef float root
+    memcpy(&bits, &value, sizeof(float))
+    bits = ROOT_GUESS - (bits >> 1)
+    memcpy(&root, &bits, sizeof(float))
+    root *= <float>1.5 - <float>0.5 * (value * root) * root  # Newton's method
+    return root * (<float>1.5 - <float>0.5 * (value * root) * root)
 
 
 cdef cloned subtract(
@@ -55,40 +73,52 @@ cdef cloned subtract(
 ) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef float[COMPONENTS] scale
-    cdef float total
+    cdef float total, sigma
     cdef float* model = planes.model
     cdef float* pull = planes.pull
     cdef float* depth = planes.depth
+    cdef float* overlaps = planes.overlaps
     for k in range(COMPONENTS):
         scale[k] = coefficients[k]
     for i in range(size):
         total = 0
         for k in range(COMPONENTS):
             total += scale[k] * basis[k * stride + i]
-        model[i] = total * sqrtf(weight[i])
+        model[i] = total
     for i in range(size):
-        pull[i] = weighted_excess[i] / sqrtf(weight[i] + <float>1e-30) - model[i]
+        sigma = inverse_root(weight[i] + <float>1e-30)
+        model[i] *= weight[i] * sigma
+        pull[i] = weighted_excess[i] * sigma - model[i]
     for i in range(size):
         depth[i] = sqrtf(ivar[i])
+        overlaps[i] = depth[i] * pull[i]
+    memcpy(planes.norms, ivar, size * sizeof(float))
 
 
-cdef cloned matched_filter(
-    const float* pull, const float* depth, Py_ssize_t size, const float* profile, float* out
-) noexcept nogil:
+cdef cloned matched_filters(Planes* planes, Py_ssize_t size, const float* profiles) noexcept nogil:
+    """Both profiles are symmetric, so they share the sums of opposite pixels."""
     cdef Py_ssize_t i, k
-    cdef float[TAPS] taps
-    cdef float overlap, norm, weighted
-    for k in range(TAPS):
-        taps[k] = profile[k]
-    pull -= TAPS // 2
-    depth -= TAPS // 2
+    cdef float[REACH + 1] single, doublet
+    cdef float pair, single_sum, doublet_sum, single_norm, doublet_norm
+    cdef const float* overlaps = planes.overlaps
+    cdef const float* norms = planes.norms
+    cdef float* single_snr = planes.single
+    cdef float* doublet_snr = planes.doublet
+    for k in range(REACH + 1):
+        single[k], doublet[k] = profiles[k], profiles[REACH + 1 + k]
     for i in range(size):
-        overlap, norm = 0, 1e-12
-        for k in range(TAPS):
-            weighted = taps[k] * depth[i + k]
-            overlap += weighted * pull[i + k]
-            norm += weighted * weighted
-        out[i] = overlap / sqrtf(norm)
+        single_sum, doublet_sum = single[0] * overlaps[i], doublet[0] * overlaps[i]
+        single_norm = <float>1e-12 + single[0] * single[0] * norms[i]
+        doublet_norm = <float>1e-12 + doublet[0] * doublet[0] * norms[i]
+        for k in range(1, REACH + 1):
+            pair = overlaps[i - k] + overlaps[i + k]
+            single_sum += single[k] * pair
+            doublet_sum += doublet[k] * pair
+            pair = norms[i - k] + norms[i + k]
+            single_norm += single[k] * single[k] * pair
+            doublet_norm += doublet[k] * doublet[k] * pair
+        single_snr[i] = single_sum * inverse_root(single_norm)
+        doublet_snr[i] = doublet_sum * inverse_root(doublet_norm)
 
 
 cdef cloned rescale(Planes* planes, Py_ssize_t size, float* noise) noexcept nogil:
@@ -119,9 +149,9 @@ cdef cloned weigh_evidence(
     cdef Py_ssize_t i
     cdef float height
     for i in range(size):
-        height = max(snr[i], <float>0)
-        height = 4 * DAMPING_KNEE * (sqrtf(sqrtf(1 + height * height * (1 / DAMPING_KNEE))) - 1)
-        evidence[i] = height * (1 - OWN_DOUBT * own[i])
+        height = 1 + snr[i] * snr[i] * (1 / DAMPING_KNEE)
+        height = 4 * DAMPING_KNEE * (sqrtf(height * inverse_root(height)) - 1)
+        evidence[i] = height * (1 - OWN_DOUBT * own[i]) if min(snr[i], height) > 0 else 0
 
 
 cdef cloned add_shifted(
@@ -180,14 +210,14 @@ cdef float refined_lag(
 cdef inline float tamed(float value) noexcept nogil:
     """Nearly linear for noise, and bounded for a bright line."""
     value *= TAMING_GAIN
-    return value / sqrtf(1 + value * value * (1 / (TAMING_LIMIT * TAMING_LIMIT)))
+    return value * inverse_root(1 + value * value * (1 / (TAMING_LIMIT * TAMING_LIMIT)))
 
 
 cdef cloned cut_out(const Planes* planes, Py_ssize_t at, bint is_doublet, float* out) noexcept nogil:
     cdef Py_ssize_t i, start = at - WINDOW // 2
     cdef float depths = 1e-6, covered = 0, scatter = 0, dips = 0, around = 1, value, scale
     cdef float* features = out + CHANNELS * WINDOW
-    cdef float[CHANNELS][WINDOW] window
+    cdef float[CHANNELS][PADDED_WINDOW] window
     for i in range(at - SURROUNDINGS, at + SURROUNDINGS):
         value = min(planes.single[i] * planes.single[i], SCATTER_CAP)
         scatter += value
@@ -197,13 +227,13 @@ cdef cloned cut_out(const Planes* planes, Py_ssize_t at, bint is_doublet, float*
         depths += planes.depth[i]
         covered += <float>1 if planes.depth[i] > 0 else <float>0
     scale = covered / depths
-    for i in range(WINDOW):
+    for i in range(PADDED_WINDOW):
         window[0][i] = tamed(planes.pull[start + i])
         window[1][i] = tamed(planes.pull[start + i] * planes.depth[start + i] * scale)
         window[2][i] = 2 * planes.depth[start + i] * scale - 2
         window[3][i] = tamed(planes.model[start + i])
-    for i in range(CHANNELS * WINDOW):
-        out[i] = (&window[0][0])[i]
+    for i in range(CHANNELS):
+        memcpy(out + i * WINDOW, window[i], WINDOW * sizeof(float))
     features[0] = planes.doublet[at] if is_doublet else planes.single[at]
     features[1] = planes.single[at] if is_doublet else planes.doublet[at]
     features[2], features[3] = scatter / around, 2 * dips / around
@@ -222,7 +252,7 @@ def find_sources(
     const float[:, ::1] basis,  # in: (6, template pixels), the galaxy's
     const float[:, ::1] coefficients,  # in: (rows, 6)
     const float[::1] own_lines,  # in: (template pixels,), from 0 to 1
-    const float[:, ::1] profiles,  # in: (2, FILTER_TAPS), of one line and of [O II]
+    const float[:, ::1] profiles,  # in: (2, FILTER_REACH + 1), halves of a line and of [O II]
     const int[::1] line_pixels,  # in: (lines,), at lag 0; [O II] comes first
     const float[::1] line_shares,  # in: (lines,), how much each counts
     const int[:, :, ::1] lag_ranges,  # in: (rows, trials, 2), not negative, the second excluded
@@ -234,10 +264,12 @@ def find_sources(
     """Subtract each galaxy, find the best redshifts for a set of lines, and cut those lines out."""
     cdef Py_ssize_t most_lags = np.max(lag_ranges, initial=0)
     cdef Py_ssize_t width = max(weight.shape[1], most_lags) + 2 * MARGIN
-    cdef float[:, ::1] space = np.zeros((8, width), np.float32)
+    cdef float[:, :, ::1] space = aligned_vectors(10, width // VECTOR + 1)
+    cdef Py_ssize_t edge = MARGIN // VECTOR
     cdef Planes planes = Planes(
-        &space[0, MARGIN], &space[1, MARGIN], &space[2, MARGIN], &space[3, MARGIN],
-        &space[4, MARGIN], &space[5, MARGIN], &space[6, MARGIN], &space[7, MARGIN],
+        &space[0, edge, 0], &space[1, edge, 0], &space[2, edge, 0], &space[3, edge, 0],
+        &space[4, edge, 0], &space[5, edge, 0], &space[6, edge, 0], &space[7, edge, 0],
+        &space[8, edge, 0], &space[9, edge, 0],
     )
     cdef Py_ssize_t row, start, size, line, trial, i, at
     cdef int lag
@@ -247,17 +279,15 @@ def find_sources(
             size = last[row] + 1 - start
             if size <= 0:
                 continue
-            for i in range(6):
-                memset(&space[i, MARGIN + size], 0, MARGIN * sizeof(float))
+            for i in range(8):
+                memset(&space[i, edge, 0] + size, 0, MARGIN * sizeof(float))
             at = template_starts[row] + start
             subtract(
                 &weighted_excess[row, start], &weight[row, start], &ivar[row, start], size,
                 &basis[0, at], basis.shape[1], &coefficients[row, 0], &planes,
             )
-            for i in range(size):
-                planes.own[i] = own_lines[at + i]
-            matched_filter(planes.pull, planes.depth, size, &profiles[0, 0], planes.single)
-            matched_filter(planes.pull, planes.depth, size, &profiles[1, 0], planes.doublet)
+            memcpy(planes.own, &own_lines[at], size * sizeof(float))
+            matched_filters(&planes, size, &profiles[0, 0])
             rescale(&planes, size, &noise[row])
 
             memset(planes.scores, 0, most_lags * sizeof(float))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from specfind._ext.emission import fit_step
 from specfind._ext.galaxies import find_bright_lines
 from specfind.core.lines import H_ALPHA, N_II, N_II_WEAK
 from specfind.gasnet.columns import BRIGHT_LINES
@@ -20,6 +21,17 @@ LARGEST_STEPS = np.array([1.0, 0.5])
 DOUBLET_SPREAD = 0.12  # of the share of [O II] in its red member, about a half
 N_II_SPREAD = 0.5  # of [N II] over H alpha
 N_II_PIXELS = np.log10(np.array([N_II_WEAK, N_II]) / H_ALPHA) / FINE.step
+# The Gaussians that make up the lines, from [O II] to H alpha with [N II]: each one's offset in
+# pixels, its share of its line's flux, and how much one sigma of the line's blend adds to that.
+MEMBER_LINES = np.array([0, *range(len(LINE_WAVES)), *2 * [len(LINE_WAVES) - 1]], np.int32)
+MEMBERS = np.array(
+    [
+        *((side * HALF_SPLIT, 0.5, side * DOUBLET_SPREAD) for side in (-1, 1)),
+        *((0, 1, 0) for _ in LINE_WAVES[1:]),
+        (N_II_PIXELS[0], 0, N_II_SPREAD / 3),
+        (N_II_PIXELS[1], 0, N_II_SPREAD),
+    ]
+)
 BRIGHT_SNR = 8.0  # in one bin; a fainter line leaks too little to be seen in another fibre
 
 
@@ -44,59 +56,23 @@ def fit_lines(galaxy: GalaxyFit, rows: np.ndarray, z: np.ndarray, noise: np.ndar
     # Both -1 and the last column are the last, which is always empty.
     columns = pixels.clip(-1, binned.flux.shape[1] - 1).reshape(len(rows), -1)
     at = rows[:, None], columns
-    depth = (np.sqrt(binned.ivar[at]) / noise[:, None]).reshape(pixels.shape)
-    data = depth * (binned.flux[at] - galaxy.features_at(rows, columns)).reshape(pixels.shape)
+    weight = (binned.ivar[at] / noise[:, None] ** 2).reshape(pixels.shape).astype(float)
+    data = (binned.flux[at] - galaxy.features_at(rows, columns)).reshape(pixels.shape).astype(float)
 
-    shape, flux = np.zeros((len(rows), 2)), np.zeros(centres.shape)
+    shape, step = np.zeros((2, len(rows), 2))
+    (flux, variance), shift_variance = np.zeros((2, *centres.shape)), np.empty(len(rows))
     for _ in range(1 + ROUNDS):  # the first finds only the fluxes
         sigma = (TYPICAL_SIGMA * np.exp(shape[:, 1])).clip(*SIGMA_RANGE)
-        offsets = pixels - (centres + shape[:, :1])[..., None]
-        design = depth[:, :, None] * _design(offsets, sigma[:, None, None], flux.clip(0))
-        step, covariance, flux, variance = _solve(design, data, shape)
+        fit_step(
+            data, weight, centres + shape[:, :1] - pixels[..., 0], sigma, MEMBER_LINES, MEMBERS,
+            PRIOR_WIDTHS**-2.0, shape, flux, variance, step, shift_variance,
+        )  # fmt: skip
         shape += step.clip(-LARGEST_STEPS, LARGEST_STEPS)
     pixel = FINE.step * np.log(10)
     unit = binned.noise[rows, None] * wave * pixel
-    z_error = (1 + z) * pixel * np.sqrt(covariance[:, 0, 0])
+    z_error = (1 + z) * pixel * np.sqrt(shift_variance)
     z = (1 + z) * np.exp(pixel * shape[:, 0]) - 1
     return LineFits(z, z_error, unit * flux, unit * np.sqrt(variance))
-
-
-def _design(offsets: np.ndarray, sigma: np.ndarray, flux: np.ndarray) -> np.ndarray:
-    """The model's slopes by flux, baseline, blend, shift and log sigma: (sources, lines, 5, px)."""
-
-    def gaussian(line: slice, centre: float) -> np.ndarray:
-        x = (offsets[:, line] - centre) / sigma
-        height = np.exp(-0.5 * np.minimum(x * x, 100)) / (np.sqrt(2 * np.pi) * sigma)
-        return np.stack([height, height * x / sigma, height * (x * x - 1)], axis=2)
-
-    design = np.zeros((*flux.shape, 5, offsets.shape[-1]))
-    oii, others, alpha = slice(1), slice(1, None), slice(-1, None)
-    blue, red = gaussian(oii, -HALF_SPLIT), gaussian(oii, HALF_SPLIT)
-    design[:, :, [0, 3, 4]] = np.hstack([(blue + red) / 2, gaussian(others, 0)])
-    design[:, :, 1] = 1
-    design[:, oii, 2] = DOUBLET_SPREAD * (red - blue)[:, :, 0]
-    weak, strong = (gaussian(alpha, it)[:, :, 0] for it in N_II_PIXELS)
-    design[:, alpha, 2] = N_II_SPREAD * (strong + weak / 3)
-    design[:, :, 2:] *= flux[..., None, None]
-    return design
-
-
-def _solve(design: np.ndarray, data: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Least squares with each line's own three terms eliminated before the two that all share.
-
-    Returns the step of the shared ones, their covariance, the fluxes and their variances.
-    """
-    gram, overlap = design @ design.swapaxes(2, 3), design @ data[..., None]
-    # The blend has a unit prior; the rest only keeps a line without data solvable.
-    own = np.linalg.inv(gram[..., :3, :3] + np.diag([1e-9, 1e-9, 1]))
-    linear, response = own @ overlap[..., :3, :], own @ gram[..., :3, 3:]
-    cross, prior = gram[..., 3:, :3], PRIOR_WIDTHS**-2.0
-    covariance = np.linalg.inv((gram[..., 3:, 3:] - cross @ response).sum(axis=1) + np.diag(prior))
-    step = covariance @ ((overlap[..., 3:, :] - cross @ linear).sum(1) - (prior * shape)[..., None])
-    by_shape = response[:, :, 0]
-    flux = linear[:, :, 0, 0] - (by_shape @ step.clip(-1, 1))[..., 0]
-    variance = own[:, :, 0, 0] + ((by_shape @ covariance) * by_shape).sum(axis=-1)
-    return step[..., 0], covariance, flux, variance
 
 
 def bright_lines(binned: Binned) -> tuple[np.ndarray, np.ndarray]:

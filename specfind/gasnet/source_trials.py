@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from specfind._ext.sources import FILTER_TAPS, LINE_FEATURES, WINDOW_FEATURES, find_sources
+from specfind._ext.sources import FILTER_REACH, LINE_FEATURES, WINDOW_FEATURES, find_sources
 from specfind.core import sky
 from specfind.core.lines import BRIGHT_SKY_LINES, MINOR_GALAXY_LINES, O_II_DOUBLET, SOURCE_LINES
 from specfind.core.spectra import Spectra
@@ -35,7 +35,7 @@ MIDDLE_WAVE, HALF_RANGE = 6500.0, 1500  # Angstrom and pixels, which bring place
 LINE_BINS = bin_of(LINE_WAVES, FINE.step)
 LINE_OFFSETS = bin_position(LINE_WAVES, FINE.step) - 0.5 - LINE_BINS  # from their pixels' centres
 
-_taps = np.arange(FILTER_TAPS) - FILTER_TAPS // 2
+_taps = np.arange(FILTER_REACH + 1)  # from the centre outwards
 HALF_SPLIT = float(np.diff(bin_position(O_II_DOUBLET, FINE.step))[0] / 2)  # pixels
 PROFILES = np.array(
     [

@@ -23,15 +23,16 @@ def at(values, columns):
 @given(st.integers(0, 999), st.integers(1, 300), st.integers(3, 200), st.sampled_from([1, 2]))
 def test_scans(seed, bins, steps, stride):
     rng = np.random.default_rng(seed)
-    excess, weight = spectra(rng, 2, bins)
+    rows = 1 + seed % 19  # the kernel takes 16 at once
+    excess, weight = spectra(rng, rows, bins)
     columns = np.unique(rng.integers(-700, 500, rng.integers(0, 90))).astype("i4")
     values = rng.standard_normal((len(columns), 1 + seed % 2), "f4")
-    scores, lags = np.empty((values.shape[1], 2, steps), "f4"), np.empty((2, 3), "i4")
+    scores, lags = np.empty((values.shape[1], rows, steps), "f4"), np.empty((rows, 3), "i4")
     scan_templates(excess * weight, weight, columns, values, stride, scores)
     best_lags(scores[0], stride, lags)
 
     met = columns + stride * np.arange(steps)[:, None]
-    for row in range(2):
+    for row in range(rows):
         overlap, norm = at((excess * weight)[row], met) @ values, at(weight[row], met) @ values**2
         np.testing.assert_allclose(scores[:, row].T, overlap / np.sqrt(1 + norm), atol=1e-4)
         left = scores[0, row].copy()

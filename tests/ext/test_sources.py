@@ -30,7 +30,8 @@ def test_matches_the_oracle(seed, size):
     )  # fmt: skip
 
     pull = (excess - coefficients[0] @ basis[:, 9:]) * np.sqrt(weight)
-    single, doublet = (oracles.line_snr(pull, np.sqrt(ivar), profile) for profile in PROFILES)
+    whole = np.hstack([PROFILES[:, :0:-1], PROFILES])
+    single, doublet = (oracles.line_snr(pull, np.sqrt(ivar), profile) for profile in whole)
     scatter = max(np.sqrt((single**2).clip(max=6.25).sum() / (0.977 * (ivar > 0).sum())), 0.7)
     maps = np.array([doublet, single, single]) / scatter
     evidence = 24 * ((1 + maps.clip(0) ** 2 / 6) ** 0.25 - 1) * (1 - 0.5 * own[9:])
