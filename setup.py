@@ -16,12 +16,18 @@ if VECTORS := os.environ.get("SPECFIND_VECTORS"):
 REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
 # The others must round as written: upstream's window edges fall exactly on pixels.
 MODULES_OF_LONG_SUMS = {"continuum", "noise", "sources", "templates"}
+# Cython writes the 1 of `1 + x` as a double, which would widen whole loops over floats.
+SINGLE_CONSTANTS = ["-fsingle-precision-constant"]
+MODULES_OF_FLOATS = {"galaxies", "sources"}
 
 extensions = [
     Extension(
         f"specfind._ext.{source.stem}",
         [source.as_posix()],
-        extra_compile_args=FLAGS + SANITIZE + REORDER_SUMS * (source.stem in MODULES_OF_LONG_SUMS),
+        extra_compile_args=FLAGS
+        + SANITIZE
+        + REORDER_SUMS * (source.stem in MODULES_OF_LONG_SUMS)
+        + SINGLE_CONSTANTS * (source.stem in MODULES_OF_FLOATS),
         depends=[path.as_posix() for path in Path("ext").glob("*.px[di]")],
         extra_link_args=SANITIZE,
     )

@@ -222,6 +222,48 @@ cdef inline Py_ssize_t clipped(Py_ssize_t column, Py_ssize_t bins) noexcept nogi
     return min(max(column, 0), bins)
 
 
+def scores_at(
+    const float[:, ::1] scores,  # in: (rows, steps)
+    int stride,  # in: lags between scores, 1 or 2
+    const int[:, ::1] lags,  # in: (rows, trials)
+    float[:, ::1] found,  # out: (rows, trials)
+):
+    """The higher of the scores on either side of each lag."""
+    cdef Py_ssize_t row, trial, below, above, last = scores.shape[1] - 1
+    with nogil:
+        for row in range(lags.shape[0]):
+            for trial in range(lags.shape[1]):
+                below = clipped(lags[row, trial] >> (stride - 1), last)
+                above = clipped((lags[row, trial] + stride - 1) >> (stride - 1), last)
+                found[row, trial] = max(scores[row, below], scores[row, above])
+
+
+cdef cloned clip_row(
+    const float* weighted_excess, const float* weight, Py_ssize_t bins, float share, float sigmas,
+    float* out,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(bins):
+        out[i] = min(weighted_excess[i], share * weight[i] + sigmas * sqrtf(weight[i]))
+
+
+def clip_emission(
+    const float[:, ::1] weighted_excess,  # in: (rows, bins), from continuum.flatten
+    const float[:, ::1] weight,  # in
+    float share,  # in: of the continuum
+    float sigmas,  # in
+    float[:, ::1] out,  # out: the weighted excess
+):
+    """Lower each excess to at most that share plus so many sigmas."""
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(weight.shape[0]):
+            clip_row(
+                &weighted_excess[row, 0], &weight[row, 0], weight.shape[1], share, sigmas,
+                &out[row, 0],
+            )
+
+
 def measure_levels(
     const float[:, ::1] flux,  # in: (rows, bins)
     const float[:, ::1] ivar,  # in

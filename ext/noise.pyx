@@ -4,7 +4,7 @@ from cython cimport floating
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs, sqrt
 
-from clones cimport cloned
+from clones cimport cloned, prefetch
 
 import numpy as np
 
@@ -12,6 +12,8 @@ import numpy as np
 cdef double MEAN_DIFFERENCE = 1.9544100476116797
 # A difference counts as at most this many times the window's mean, so that a line adds little.
 cdef double CLIP = 4.0
+cdef enum:
+    CACHE_LINE = 64  # bytes
 cdef enum:
     COUNT, SCATTER, CLIPPED, SIGNAL, WEIGHT, MEASURES
 
@@ -69,6 +71,13 @@ cdef cloned measure(
     out[CLIPPED] = clipped / count / MEAN_DIFFERENCE
 
 
+cdef inline void fetch(const floating* values, Py_ssize_t size) noexcept nogil:
+    cdef size_t line
+    for line in range(size * sizeof(floating) // CACHE_LINE + 1):
+        prefetch(<const char*>values + CACHE_LINE * line, 0, 2)
+    prefetch(values + size - 1, 0, 2)
+
+
 cdef inline Py_ssize_t window_count(
     Py_ssize_t size, Py_ssize_t most, Py_ssize_t narrowest
 ) noexcept nogil:
@@ -97,6 +106,9 @@ def measure_windows(
                 width = min(first[row] + size * (k + 1) // windows - start, sampled)
                 if width < 3 * block:
                     continue
+                if row + 1 < flux.shape[0]:  # scattered windows defeat the CPU's own prefetching
+                    fetch(&flux[row + 1, start], width)
+                    fetch(&ivar[row + 1, start], width)
                 weigh(&flux[row, start], &ivar[row, start], width, &scratch[0, 0], &scratch[1, 0])
                 if block > 1:
                     merge_pixels(&scratch[0, 0], &scratch[1, 0], width // block, block)

@@ -43,6 +43,7 @@ def fit_names(basis: str) -> list[str]:
     return [f"{basis}_EVIDENCE", *(f"{basis}_COEFFICIENT_{it}" for it in range(BASIS_SIZE))]
 
 
+_FITS = [name for basis in BASES for name in fit_names(basis)]
 _LEVELS = [f"LEVEL_{start}" for start, _ in BANDS]
 _LINE_PIECES = {
     **{
@@ -61,7 +62,7 @@ _STRETCHES = [f"SHARP_{start}" for start in STRETCH_EDGES[:-1]]
 GALAXY_FEATURES = (
     *("REDSHIFT", "NEARNESS", *(f"{it}_MATCH" for it in SCANS)),
     *(f"{it}_{kind}" for it in RANKED for kind in ("LEAD", "OFFSET")),
-    *("EXPLAINED_SHARE", "LEAD_OVER_STAR", *(name for it in BASES for name in fit_names(it))),
+    *("EXPLAINED_SHARE", "LEAD_OVER_STAR", *_FITS),
     *(*_LINE_PIECES, *(f"{it}_SNR_DEPTH" for it in ("OII", "HB", "OIIIB", "HA")), *_LEVELS),
     *(*_STRETCHES, *(f"{it}_DEPTH" for it in _STRETCHES)),
     *(*SUMMARY_NAMES, "POWER_3_SHARE", "POWER_8_SHARE", "STAR_EVIDENCE", "STAR_SHARE", "COVERAGE"),
@@ -81,19 +82,30 @@ def matches_at(matches: dict[str, Matches], lags: np.ndarray) -> Features:
 
 
 def basis_fits(
+    templates: Templates, flat: Flattened, clipped: Flattened, rows: np.ndarray, lags: np.ndarray
+) -> np.ndarray:
+    """The evidence and the coefficients for each of `rows` at its lag: (BASES, fit_names, rows)."""
+    batches = ((clipped if name == "ABSORPTION" else flat).batch for name in BASES)
+    bases = (getattr(templates, name.lower()) for name in BASES)
+    return np.array(
+        [fit(it, rows, lags, basis).T for it, basis in zip(batches, bases, strict=True)]
+    )
+
+
+def trial_fits(
     templates: Templates, flat: Flattened, clipped: Flattened, lags: np.ndarray
-) -> Features:
-    """The evidence for each of BASES at `lags`, (spectra, trials), and its coefficients."""
+) -> np.ndarray:
+    """`basis_fits` at `lags`, (spectra, trials): (BASES, fit_names, spectra, trials)."""
     # The scans often agree, so each distinct trial is fitted once.
     codes = lags + (COARSE.max_lag + 1) * np.arange(len(lags))[:, None]
     distinct, places = np.unique(codes, return_inverse=True)
     rows, own_lags = np.array(np.divmod(distinct, COARSE.max_lag + 1), np.int32)
-    found: Features = {}
-    for name in BASES:
-        batch = (clipped if name == "ABSORPTION" else flat).batch
-        fits = fit(batch, rows, own_lags, getattr(templates, name.lower()))
-        found |= _named(fit_names(name), fits.T.take(places.reshape(lags.shape), axis=1))
-    return found
+    return basis_fits(templates, flat, clipped, rows, own_lags).take(places.reshape(lags.shape), -1)
+
+
+def named_fits(fits: np.ndarray) -> Features:
+    """The planes of `basis_fits`, by name."""
+    return _named(_FITS, fits.reshape(len(_FITS), *fits.shape[2:]))
 
 
 def trial_features(
@@ -103,14 +115,13 @@ def trial_features(
     flat: Flattened,
     clipped: Flattened,
     lags: np.ndarray,
-    matches: Features,
+    known: Features,
 ) -> Features:
-    """GALAXY_FEATURES at `lags`, (spectra, trials), given the scans' `matches` there.
+    """GALAXY_FEATURES at `lags`, (spectra, trials), given the matches and the fits there.
 
     clipped: `flat` without its emission lines. The plain factors bring each feature near 1.
     """
-    found = matches | basis_fits(templates, flat, clipped, lags)
-    found |= {"REDSHIFT": 4 * redshift_of(lags), "NEARNESS": 20 / (lags + 5)}
+    found = known | {"REDSHIFT": 4 * redshift_of(lags), "NEARNESS": 20 / (lags + 5)}
     every = np.arange(len(lags), dtype=np.int32)
     for name in RANKED:
         best = every, found[name].argmax(axis=1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specfind._ext.galaxies import best_lags, match_pieces, scan_templates
+from specfind._ext.galaxies import best_lags, match_pieces, scan_templates, scores_at
 from specfind.core.lines import CA_K
 from specfind.gasnet.templates import COARSE, GALAXY_LINES, Templates, line_comb
 from specfind.matching.flattening import Flattened
@@ -36,10 +36,9 @@ class Matches(NamedTuple):
 
     def at(self, lags: np.ndarray) -> np.ndarray:
         """The higher of the scores on either side of each lag, (spectra, trials)."""
-        steps = self.scores.shape[1]
-        rows = steps * np.arange(len(lags))[:, None]
-        sides = (np.minimum((lags + it) // self.stride, steps - 1) for it in (0, self.stride - 1))
-        return np.maximum(*(self.scores.take(rows + side) for side in sides))
+        found = np.empty(lags.shape, np.float32)
+        scores_at(self.scores, self.stride, lags, found)
+        return found
 
 
 class Scan(NamedTuple):

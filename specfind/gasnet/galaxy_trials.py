@@ -4,8 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from specfind._ext.galaxies import clip_emission
 from specfind.core.spectra import Spectra
-from specfind.gasnet.galaxy_features import basis_fits, matches_at, stretches_of, trial_features
+from specfind.gasnet.galaxy_features import (
+    basis_fits,
+    matches_at,
+    named_fits,
+    trial_fits,
+    stretches_of,
+    trial_features,
+)
 from specfind.gasnet.galaxy_scans import SCANS, STELLAR_SCANS, Matches, scans_of
 from specfind.gasnet.recipe import Features, Recipe, stacked
 from specfind.gasnet.templates import COARSE, GALAXY_LINES, Templates
@@ -16,7 +24,7 @@ from specfind.matching.triage import triage
 
 FEWEST_USABLE_BINS = 200  # 55,000 km/s
 # Starlight rises no higher over its continuum than this share of it, plus so many sigmas.
-STELLAR_CEILING, CEILING_SIGMAS = np.float32(0.12), np.float32(1.5)
+STELLAR_CEILING, CEILING_SIGMAS = 0.12, 1.5
 LINE_BINS = np.arange(-1, 2)  # around a narrow line's own, which hold its flux
 REFINING_LAGS = np.arange(-2, 3, dtype=np.int32)
 # In bins, fitted to held-out galaxies: what templates and sampling add to a redshift's error.
@@ -31,6 +39,7 @@ class GalaxyTrials:
     flags: np.ndarray  # per spectrum
     searched: np.ndarray
     lags: np.ndarray  # (spectra, trials)
+    fits: np.ndarray  # (BASES, fit_names, spectra, trials)
     features: np.ndarray  # (spectra, trials, features), for the network
     binned: Binned
     flat: Flattened
@@ -60,25 +69,28 @@ class GalaxySearch:
 
     def find(self, spectra: Spectra) -> GalaxyTrials:
         """Scan the spectra, and measure the features of each scan's best redshifts."""
-        binned = self._rebin(spectra, spare_planes=2)
+        binned = self._rebin(spectra, spare_planes=3)
         flags, searched = triage(spectra.flags, binned, FEWEST_USABLE_BINS)
         flat = flattened(binned, COARSE)
         clipped, matches = without_emission(flat), dict[str, Matches]()
         for scan in self._scans:
             matches |= scan(clipped if scan.names[0] in STELLAR_SCANS else flat, self._max_lag)
         lags = np.hstack([matches[it].best(self._recipe.galaxy_trials.get(it, 0)) for it in SCANS])
-        found = trial_features(
-            self._templates, self._stretches, binned, flat, clipped, lags, matches_at(matches, lags)
-        )
+        fits = trial_fits(self._templates, flat, clipped, lags)
+        found = matches_at(matches, lags) | named_fits(fits)
+        found = trial_features(self._templates, self._stretches, binned, flat, clipped, lags, found)
         features = stacked(found, self._recipe.galaxy_features, lags.shape)
         features /= 2
-        return GalaxyTrials(flags, searched, lags, features, binned, flat, clipped, matches)
+        return GalaxyTrials(flags, searched, lags, fits, features, binned, flat, clipped, matches)
 
     def evidence(self, trials: GalaxyTrials, z: np.ndarray) -> Features:
         """The fits and the matches of a galaxy at `z`, (spectra,), each of shape (spectra, 1)."""
         lags = COARSE.whole_lags(z)[:, None]
-        fits = basis_fits(self._templates, trials.flat, trials.clipped, lags)
-        return fits | matches_at(trials.matches, lags)
+        same = trials.lags == lags
+        fits = trials.fits[..., np.arange(len(z)), same.argmax(axis=1)]
+        new = np.flatnonzero(~same.any(axis=1)).astype(np.int32)
+        fits[..., new] = basis_fits(self._templates, trials.flat, trials.clipped, new, lags[new, 0])
+        return named_fits(fits[..., None]) | matches_at(trials.matches, lags)
 
     def refine(self, flat: Flattened, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The redshift of the best fit within two bins of each spectrum's lag, and its error."""
@@ -110,5 +122,6 @@ def without_source(flat: Flattened, rows: np.ndarray, z: np.ndarray) -> Flattene
 
 def without_emission(flat: Flattened) -> Flattened:
     """Clip off emission lines, so that a bright source cannot decide the galaxy's redshift."""
-    ceiling = STELLAR_CEILING * flat.weight + CEILING_SIGMAS * np.sqrt(flat.weight)
-    return replace(flat, weighted_excess=np.minimum(flat.weighted_excess, ceiling))
+    clipped = flat.spare[0] if len(flat.spare) else np.empty_like(flat.weight)
+    clip_emission(flat.weighted_excess, flat.weight, STELLAR_CEILING, CEILING_SIGMAS, clipped)
+    return replace(flat, weighted_excess=clipped, spare=flat.spare[1:])

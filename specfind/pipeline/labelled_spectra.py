@@ -1,6 +1,6 @@
 """Reading a training set of spectra into memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -36,14 +36,21 @@ def read_all(inputs: list[InputFile], apply_masks: bool, cores: int) -> list[Spe
 
 
 def with_labels(batches: list[Spectra], truth: Truth) -> tuple[list[Spectra], Match]:
-    """Only the spectra that the truth labels; the match is of them all."""
+    """Only the spectra that the truth labels; the match is of them all. Empties `batches`."""
     match = truth.match(stack_tables([batch.ids for batch in batches]))
     truth.require_labels(match)
     known = np.split(match.known, np.cumsum([len(batch) for batch in batches[:-1]]))
-    batches = [batch[rows] for batch, rows in zip(batches, known, strict=True) if rows.any()]
+    pairs = zip(drained(batches), known, strict=True)
+    batches = [batch if rows.all() else batch[rows] for batch, rows in pairs if rows.any()]
     for batch in batches:
         batch.flags[:] = 0  # sky fibres are examples of noise
     return batches, match
+
+
+def drained(batches: list[Spectra]) -> Iterator[Spectra]:
+    """Take the batches out of the list one by one, so that each can be freed after its use."""
+    while batches:
+        yield batches.pop(0)
 
 
 def _as_list(batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> list[Spectra]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from specfind.io.outputs import OutputFile
 from specfind.io.readers import input_files
 from specfind.io.truth import Truth
 from specfind.io.user_tables import read_columns, reals
-from specfind.pipeline.labelled_spectra import read_all, with_labels
+from specfind.pipeline.labelled_spectra import drained, read_all, with_labels
 from specfind.simulate.emitters import Stack
 
 WAVE_COLUMNS, FLUX_COLUMNS = ("WAVELENGTH", "WAVE"), ("FLUX", "MEDIANSTACK")
@@ -44,14 +45,14 @@ def train_lens_finder(
     for line in match.notes():
         note(line)
     labels = match.labels[match.known]
-    arrays = [labels, *(batch.flux for batch in batches), *(flux for _, flux in stacks)]
+    arrays = chain([labels], (batch.flux for batch in batches), (flux for _, flux in stacks))
     fingerprint = f"{__version__} {asdict(options)} {[checksum(it.tobytes()) for it in arrays]}\n"
     directory = output.path.with_name(f"{output.path.name}.checkpoint")
     with closing(Checkpoint(directory, fingerprint, note)) as checkpoint:
         if checkpoint.resumed:
             note(f"resuming from {directory}")
         try:
-            trainer = Trainer(batches, labels, stacks, options, checkpoint)
+            trainer = Trainer(drained(batches), labels, stacks, options, checkpoint)
         except InputError as error:
             raise InputError(f"{truth.name}: {error}") from None
         with progress_bar("training", options.steps, "step") as progress:

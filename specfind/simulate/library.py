@@ -1,6 +1,6 @@
 """Labelled spectra, ready to be varied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -29,7 +29,7 @@ class Library:
     @classmethod
     def of(
         cls,
-        batches: Sequence[Spectra],
+        batches: Iterable[Spectra],
         kind: np.ndarray,
         z: np.ndarray,
         bins: np.ndarray | None = None,
@@ -40,7 +40,12 @@ class Library:
         if bins is None:
             low = min(part.origin + part.first.min() for part in binned)
             bins = np.arange(low, max(part.origin + part.last.max() for part in binned) + 1)
-        flux, ivar = map(np.vstack, zip(*(part.on_bins(bins) for part in binned), strict=True))
+        flux, ivar = (np.empty((len(kind), len(bins)), np.float32) for _ in range(2))
+        stop = len(kind)
+        while binned:  # each part is freed once it is copied
+            start = stop - len(binned[-1].flux)
+            flux[start:stop], ivar[start:stop] = binned.pop().on_bins(bins)
+            stop = start
         weight = ivar.sum(axis=1).clip(1e-30)
         noise = np.sqrt(np.count_nonzero(ivar, axis=1).clip(1) / weight)
         level = (flux * ivar).sum(axis=1) / weight
@@ -60,9 +65,12 @@ class Library:
 
     def noise_pulls(self) -> np.ndarray:
         """What is left of each spectrum, in sigmas, when a smooth version is taken off."""
-        ivar = 1 / self.variance.astype(np.float64)
-        smooth_flux, smooth_ivar = gaussian_filter1d([self.flux * ivar, ivar], 25)
-        return ((self.flux - smooth_flux / smooth_ivar.clip(1e-30)) * np.sqrt(ivar)).clip(-8, 8)
+        pulls = np.empty(self.flux.shape)
+        for flux, variance, out in zip(self.flux, self.variance, pulls, strict=True):
+            ivar = 1 / variance.astype(np.float64)
+            smooth_flux, smooth_ivar = gaussian_filter1d([flux * ivar, ivar], 25)
+            out[:] = ((flux - smooth_flux / smooth_ivar.clip(1e-30)) * np.sqrt(ivar)).clip(-8, 8)
+        return pulls
 
     def spectra(self) -> Spectra:
         """The library as a batch."""

@@ -4,19 +4,20 @@ import numpy as np
 
 from specfind.core.constants import Kind
 from specfind.core.spectra import Spectra
-from specfind.core.threads import CHUNK_ROWS
+from specfind.core.threads import even_slices
 from specfind.gasnet.galaxy_trials import GalaxySearch, GalaxyTrials, without_emission
 from specfind.gasnet.model import RECIPE, Model
 from specfind.gasnet.selection import Given, LensFinder, paper_input
 from specfind.gasnet.source_trials import SourceSearch
 from specfind.gasnet.templates import COARSE, FINE, Templates
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame
-from specfind.matching.flattening import Flattened, flattened
+from specfind.matching.flattening import flattened
 from specfind.matching.frame import RestFrame, fit
 from specfind.matching.rebinning import Rebinner, lag_of
 from specfind.simulate.lenses import BRIGHT, LensBuilder
 from specfind.simulate.library import Library
 
+SEARCHED_AT_ONCE = 128  # spectra; each takes about 0.3 MB while it is worked on
 RIGHT_LENS_LAG = 2.0  # coarse bins
 RIGHT_SOURCE = 8e-4  # in dz / (1 + z)
 STRAY_SNR = 5.5
@@ -33,22 +34,24 @@ Examples = dict[str, list[np.ndarray]]  # by network: its inputs, then its targe
 def learn_templates(build: LensBuilder, count: int, rng: np.random.Generator) -> Templates:
     """Fit every basis to about `count` clean spectra."""
 
-    def flat(spectra: Spectra, frame: RestFrame) -> Flattened:
-        return flattened(Rebinner(spectra.wave, step=frame.step)(spectra), frame)
-
-    def basis(spectra: Flattened, z: np.ndarray, frame: RestFrame) -> np.ndarray:
-        return factor_analysis(*in_rest_frame(spectra, z, frame), rng)
+    def basis(spectra: Spectra, z: np.ndarray, frame: RestFrame, clip: bool = False) -> np.ndarray:
+        rebin = Rebinner(spectra.wave, step=frame.step)
+        at_rest = np.empty((2, len(z), frame.size), np.float32)
+        for rows in even_slices(len(z), -(-len(z) // SEARCHED_AT_ONCE)):
+            flat = flattened(rebin(spectra[rows]), frame)
+            flat = without_emission(flat) if clip else flat
+            at_rest[:, rows] = in_rest_frame(flat, z[rows], frame)
+        return factor_analysis(at_rest[0], at_rest[1], rng)
 
     emitters, emitter_z = build.clean(count // 2, Kind.GALAXY, 1, rng)
     stars, star_z = build.clean(count // 3, Kind.STAR, 0, rng)
     galaxies, z = build.clean(count, Kind.GALAXY, TEMPLATE_EMITTERS, rng)
-    coarse = flat(galaxies, COARSE)
     return Templates(
-        absorption=basis(without_emission(coarse), z, COARSE),
-        galaxy=basis(coarse, z, COARSE),
-        emitter=basis(flat(emitters, COARSE), emitter_z, COARSE),
-        star=basis(without_emission(flat(stars, COARSE)), star_z, COARSE),
-        fine=basis(flat(galaxies, FINE), z, FINE),
+        absorption=basis(galaxies, z, COARSE, clip=True),
+        galaxy=basis(galaxies, z, COARSE),
+        emitter=basis(emitters, emitter_z, COARSE),
+        star=basis(stars, star_z, COARSE, clip=True),
+        fine=basis(galaxies, z, FINE),
     )
 
 
@@ -61,8 +64,8 @@ def trusted_labels(real: Library, build: LensBuilder, rng: np.random.Generator) 
     galaxies = np.flatnonzero(real.kind == Kind.GALAXY)
     templates = learn_templates(build, min(2000, 60 + 3 * len(galaxies)), rng)
     trusted = np.ones(len(real.kind), bool)
-    for start in range(0, len(galaxies), CHUNK_ROWS):
-        rows = galaxies[start : start + CHUNK_ROWS]
+    for start in range(0, len(galaxies), SEARCHED_AT_ONCE):
+        rows = galaxies[start : start + SEARCHED_AT_ONCE]
         spectra, z = real[rows].spectra(), real.z[rows]
         trials = GalaxySearch(templates, RECIPE, spectra.wave).find(spectra)
         lags = np.column_stack([COARSE.whole_lags(z), trials.lags])

@@ -1,6 +1,6 @@
 """Training a lens finder: examples, then networks, then the rate of false finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -12,6 +12,7 @@ from specfind.core.errors import InputError
 from specfind.core.progress import Advance, unreported
 from specfind.core.spectra import Spectra
 from specfind.core.statistics import folds_of
+from specfind.core.threads import CHUNK_ROWS
 from specfind.gasnet.galaxy_trials import GalaxySearch
 from specfind.gasnet.model import NETWORKS, RECIPE, Model, Network
 from specfind.gasnet.scoring import brief_scores
@@ -85,7 +86,7 @@ class Trainer:
 
     def __init__(
         self,
-        batches: Sequence[Spectra],
+        batches: Iterable[Spectra],
         labels: np.ndarray,
         stacks: Sequence[Stack],
         options: TrainingOptions,
@@ -99,11 +100,8 @@ class Trainer:
                 f"at least {FEWEST_GALAXIES}, but there are {galaxies}"
             )
         chosen = _at_most(MOST_SPECTRA, kinds, self._rng(7))
-        own = np.split(chosen, np.cumsum([len(batch) for batch in batches[:-1]]))
-        parts = [batch[rows] for batch, rows in zip(batches, own, strict=True) if rows.any()]
         labels, kinds = labels[chosen], kinds[chosen]
-        real = Library.of(parts, kinds, labels["Z"], step=SDSS_STEP)
-        del parts
+        real = Library.of(_marked(batches, chosen), kinds, labels["Z"], step=SDSS_STEP)
         count = min(MOCKS, 100 + options.spectra // 20)
         mocks = mock_library(real.bins, count, options.seed, SDSS_STEP, MOCK_MIX)
         held = folds_of(labels, HELD_OUT, self._rng(0)) == 0
@@ -248,6 +246,14 @@ def _at_most(limits: dict[Kind, int], kinds: np.ndarray, rng: np.random.Generato
     for kind, limit in limits.items():
         chosen[rng.permutation(np.flatnonzero(kinds == kind))[:limit]] = True
     return chosen
+
+
+def _marked(batches: Iterable[Spectra], marks: np.ndarray) -> Iterator[Spectra]:
+    """The spectra that are marked, a few at a time; `marks` runs through all the batches."""
+    for batch in batches:
+        rows, marks = np.flatnonzero(marks[: len(batch)]), marks[len(batch) :]
+        for start in range(0, len(rows), CHUNK_ROWS):
+            yield batch[rows[start : start + CHUNK_ROWS]]
 
 
 def _log_odds(probability: float) -> float:
