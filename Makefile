@@ -14,7 +14,7 @@ UNUSUAL ?= ../shared/wild/train
 ALL_LABELLED = $(TRAINING) $(UNUSUAL) --truth $(wildcard $(TRAINING)/spZbest-*) $(UNUSUAL)/truth.csv \
 	--group-by SRC_PLATE --overwrite
 
-.PHONY: install demo test test-packages test-memory test-vectors lint bench baseline bench-check squeze-models gasnet-model
+.PHONY: install demo test test-packages test-memory test-vectors lint bench baseline bench-check squeze-models gasnet-model star-model
 
 install: $(INSTALLED)
 
@@ -72,6 +72,9 @@ squeze-models: install
 gasnet-model:
 	$(MAKE) install EXTRAS=full
 	$(BIN)/specfind train gasnet $(ALL_LABELLED) --stacks $(STACKS) -o specfind/models/gasnet.npz
+
+star-model: install
+	$(BIN)/specfind train stars $(filter-out --group-by SRC_PLATE,$(ALL_LABELLED)) -o specfind/models/stars.npz
 
 test-packages: install
 	.ci/packages $(abspath $(BIN))/python

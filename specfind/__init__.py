@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from specfind.core.stages import Decision, Stage, option, stage
     from specfind.io.readers import read
     from specfind.io.truth import Truth
-    from specfind.pipeline.evaluate import evaluate
+    from specfind.pipeline.evaluate import evaluate, mistakes
     from specfind.pipeline.viewed_results import Results
+    from specfind.report.answers import best_fit
 
 __version__ = "0.1.1"
 __all__ = [
     "CatalogueLayout", "Column", "ConfigError", "Decision", "Flag", "InputError", "Instrument",
     "ModelError", "OutputError", "Reader", "Results", "SpecfindError", "Spectra", "Stage", "Truth",
-    "evaluate", "option", "plot", "read", "stage",
+    "best_fit", "evaluate", "mistakes", "option", "plot", "read", "stage",
 ]  # fmt: skip
 
 # Imported on first use, so that `specfind --help` does not wait for NumPy.
@@ -37,8 +38,9 @@ _HOMES = {
     "core.stages": ("Decision", "Stage", "option", "stage"),
     "io.readers": ("read",),
     "io.truth": ("Truth",),
-    "pipeline.evaluate": ("evaluate",),
+    "pipeline.evaluate": ("evaluate", "mistakes"),
     "pipeline.viewed_results": ("Results",),
+    "report.answers": ("best_fit",),
 }
 
 

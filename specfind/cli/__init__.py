@@ -14,7 +14,8 @@ from specfind.core.errors import ConfigError, ReportedError, SpecfindError
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 COMMANDS = (
-    *("run", "candidates", "stages", "evaluate", "merge", "lenses", "plot", "inspect", "grades"),
+    *("run", "catalogue"),
+    *("candidates", "stages", "evaluate", "merge", "lenses", "plot", "inspect", "grades"),
     *("train", "convergence", "desi", "priors", "weave", "simulate", "demo"),
 )
 

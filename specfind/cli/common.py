@@ -157,6 +157,26 @@ def add_spectra(parser: Parser) -> None:
     )  # fmt: skip
 
 
+def add_radius(parser: Parser) -> None:
+    parser.add_argument(
+        "--radius", type=float, metavar="ARCSEC",
+        help="spectra this close together are of one object (default: 1; with 0, none are)",
+    )  # fmt: skip
+
+
+def add_chosen(parser: Parser, purpose: str) -> None:
+    """For the commands that show spectra by name."""
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--id", nargs="+", action="extend", default=[], metavar="NAME",
+        help=f"{purpose}: a catalogue's NAME, identifiers joined by -, or one that is enough",
+    )  # fmt: skip
+    group.add_argument(
+        "--list", type=Path, metavar="FILE",
+        help="or a table of them, such as a list of disagreements, whose two answers are shown",
+    )  # fmt: skip
+
+
 def figure_path(text: str) -> Path:
     if Path(text).suffix.lower() not in (".png", ".pdf"):
         raise argparse.ArgumentTypeError(f"must end in .png or .pdf, not {text!r}")
@@ -168,11 +188,15 @@ def on_results(action: Callable[[Arguments, "Results"], None]) -> Callable[[Argu
 
     @wraps(action)
     def run(arguments: Arguments) -> int:
+        from specfind.core.positions import RADIUS
         from specfind.pipeline.viewed_results import Results
 
         given = {name: vars(arguments).get(name) for name in ("spectra", "allow_mixed")}
         places, mixed = given["spectra"] or (), given["allow_mixed"]
-        results = Results(arguments.inputs, spectra=places, allow_mixed=mixed, note=complain)
+        radius = RADIUS if (own := vars(arguments).get("radius")) is None else own
+        results = Results(
+            arguments.inputs, spectra=places, allow_mixed=mixed, radius=radius, note=complain
+        )
         action(arguments, results)
         return 1 if results.failures else 0
 

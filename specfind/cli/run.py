@@ -1,5 +1,6 @@
 """specfind run."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -131,5 +132,8 @@ def run_job(arguments: Arguments, make_job: Callable[[int], Any]) -> int:
     if done and report.failures:
         listed = f", as {report.failed_list} lists" if report.failed_list else ""
         done[-1] += f"; {counted(len(report.failures), 'input')} failed{listed}"
+    if written:
+        place = written[0] if len(written) + len(report.kept) == 1 else written[0].parent
+        done += report.tally.next_commands(shlex.quote(str(place)))
     common.show(done)
     return 1 if report.failures else 0

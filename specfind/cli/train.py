@@ -70,6 +70,13 @@ def add_arguments(parent: common.Parser) -> None:
     )
     _add_split_options(parser)
 
+    example = "specfind train stars plates/ --truth spZbest-*.fits -o stars.npz"
+    parser = common.add_command(stages, "stars", train_stars, example)
+    parser.add_argument("-o", "--output", type=Path, metavar="MODEL", required=True)
+    common.add_inputs(parser)
+    common.add_files(parser, "--truth", "tables of classes and redshifts", required=True)
+    common.add_seed(parser)
+
 
 def add_squeze_options(parser: common.Parser) -> None:
     common.add_search_options(parser)
@@ -171,6 +178,19 @@ def train_gasnet(arguments: Arguments) -> None:
     common.show(
         ["With mock sources behind held-out galaxies:", *scores, f"Wrote {arguments.output}"]
     )
+
+
+def train_stars(arguments: Arguments) -> None:
+    """Train the model behind P_STAR from labelled stars and other objects."""
+    output = _model_file(arguments, "stars")
+
+    from specfind.core.threads import thread_count
+    from specfind.io.truth import Truth
+    from specfind.pipeline.star_training import train_star_model
+
+    truth, cores = Truth(arguments.truth), thread_count(arguments.threads)
+    count = train_star_model(arguments.inputs, truth, output, arguments.seed, cores, common.note)
+    common.show([f"Trained on {count:,} labelled spectra", f"Wrote {arguments.output}"])
 
 
 def _model_file(arguments: Arguments, stage: str) -> "OutputFile":

@@ -15,6 +15,7 @@ COLUMNS = (
     Column("Z_LENS", "f8", "Redshift of the foreground galaxy"),
     Column("ZERR_LENS", "f4", "Error of Z_LENS"),
     Column("P_GALAXY", "f4", "Probability that this is a galaxy at Z_LENS"),
+    Column("P_STAR", "f4", "Probability that this is a star"),
     Column("SNR_LINES", "f4", "Mean signal-to-noise of the source's covered lines"),
     Column("N_LINES", "i2", "How many of them reach a signal-to-noise of 3"),
     Column(

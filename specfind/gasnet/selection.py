@@ -15,6 +15,7 @@ from specfind.gasnet.line_fits import bright_lines, fit_lines
 from specfind.gasnet.model import Model
 from specfind.gasnet.recipe import stacked
 from specfind.gasnet.source_trials import LINE_WAVES, SourceSearch, SourceTrials
+from specfind.gasnet.stars import StarModel
 from specfind.gasnet.templates import COARSE, FINE, MAX_REDSHIFT
 from specfind.gasnet.two_objects import share_at, two_object_features
 from specfind.matching.rebinning import Binned, bin_of
@@ -70,8 +71,9 @@ class LensFinder:
         wave: np.ndarray,
         threshold: float = THRESHOLD,
         sky_mask: np.ndarray | None = None,
+        stars: StarModel | None = None,
     ) -> None:
-        self._model, self._threshold = model, threshold
+        self._model, self._threshold, self._stars = model, threshold, stars
         self._highest = model.recipe.max_galaxy_redshift
         setup = model.templates, model.recipe, wave, sky_pixels(wave, sky_mask)
         self._galaxies, self._sources = GalaxySearch(*setup), SourceSearch(*setup)
@@ -127,6 +129,10 @@ class LensFinder:
         ):
             chosen = np.where(np.isnan(given.z), own, theirs)
             result[name] = np.where(trials.searched, chosen, np.nan)
+        if self._stars:
+            result["P_STAR"][trials.searched] = self._stars.probabilities(trials.flat)[
+                trials.searched
+            ]
         with np.errstate(over="ignore"):  # an absurd unit makes an infinite flux
             result["BRIGHT_WAVE"], result["BRIGHT_FLUX"] = bright_lines(trials.binned)
         galaxy = result["P_GALAXY"] > GALAXY_THRESHOLD

@@ -14,6 +14,7 @@ from specfind.gasnet.columns import COLUMNS, LENS
 from specfind.gasnet.model import SHIPPED_MODEL, load_model
 from specfind.gasnet.review import reviewed
 from specfind.gasnet.selection import THRESHOLD, LensFinder
+from specfind.gasnet.stars import SHIPPED_STARS, load_star_model
 from specfind.matching.sky_mask import load_sky_mask, sky_mask_checksum
 
 CHUNK_ROWS = 256
@@ -26,12 +27,14 @@ class GasnetConfig:
     model: a file made by `specfind train gasnet`; by default the shipped one.
     threshold: a candidate has P_LENS above this.
     sky_mask: wavelengths to ignore, in Angstrom, or a text file of them.
+    star_model: a file made by `specfind train stars`, for P_STAR; by default the shipped one.
     threads: by default, every core that the process may use.
     """
 
     model: str | PathLike[str] | None = option(None, "MODELSUM")
     threshold: float = option(THRESHOLD, "THRESH")
     sky_mask: str | PathLike[str] | ArrayLike | None = option(None, "SKYMASK")
+    star_model: str | PathLike[str] | None = option(None, "STARSUM")
     threads: int | None = option(None, None)
 
 
@@ -52,11 +55,13 @@ class GasnetStage:
         self.threads = thread_count(config.threads)
         self.sky_mask = load_sky_mask(config.sky_mask)
         self.model = load_model(Path(config.model or SHIPPED_MODEL))
+        self.stars, self._star_checksum = load_star_model(Path(config.star_model or SHIPPED_STARS))
 
     def settings(self) -> Settings:
         """The options as they took effect, with a checksum in place of the model."""
         return {
             "MODELSUM": self.model.checksum,
+            "STARSUM": self._star_checksum,
             "ARCH": self.model.architecture,
             "THRESH": self.threshold,
             "SKYMASK": sky_mask_checksum(self.sky_mask),
@@ -65,7 +70,7 @@ class GasnetStage:
     def run(self, spectra: Spectra) -> np.ndarray:
         """Search the spectra. Returns a row for each, with the columns of docs/output.md."""
         spectra = checked_spectra(spectra)
-        find = LensFinder(self.model, spectra.wave, self.threshold, self.sky_mask)
+        find = LensFinder(self.model, spectra.wave, self.threshold, self.sky_mask, self.stars)
         parts = map_chunks(lambda rows: find(spectra[rows]), len(spectra), self.threads, CHUNK_ROWS)
         return np.concatenate(parts)
 

@@ -17,6 +17,7 @@ SNIFFED_BYTES = 1 << 16  # at each end of a file
 MARKS = (
     rb"(?s)SIMPLE  =.{71}(?:(?!END {77}).{80})*?ORIGIN  = 'specfind (\w+) *'",
     rb"(?s)\x89PNG.*?tEXtSoftware\0specfind ([a-z]+) ",
+    rb"(?s)# %ECSV.*?\n# [^\n]*ORIGIN: specfind (\w+)",
     rb"(?s)%PDF.*/Creator \(specfind (\w+) ",
 )
 

@@ -40,11 +40,19 @@ def evaluate(results: Results | Sources, truth: Truth | Sources) -> Scores:
     return about | {name: own for name, own in scores.items() if own}
 
 
+def mistakes(results: Results | Sources, truth: Truth | Sources) -> np.ndarray:
+    """The table that `specfind evaluate --mistakes` writes: the misses and the false finds."""
+    from specfind.pipeline.lists import mistakes_table
+    from specfind.pipeline.object_catalogue import with_text
+
+    return with_text(mistakes_table(*labelled_rows(Results.of(results), Truth.of(truth))[:2]))
+
+
 def labelled_rows(
     results: Results, truth: Truth
 ) -> tuple[dict[View, np.ndarray], np.ndarray, Match]:
     """Each stage's rows that have a label and on which none failed; their labels; the match."""
-    tables = {view: results.tables[view.table] for view in results.views()}
+    tables = results.by_view()
     if kind := results.product.finds_only:
         kept = "finds" if kind is True else f"{kind} found"
         raise InputError(f"{results.name}: holds only the {kept}, so misses cannot be counted")

@@ -1,17 +1,20 @@
 """Results that have been opened: to be joined, ranked, looked at or graded."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from warnings import warn
 
 import numpy as np
 
 from specfind.core.errors import InputError
 from specfind.core.files import PathLike, Sources, listed
-from specfind.core.identifiers import spectrum_codes
+from specfind.core.identifiers import rows_called, spectrum_codes
+from specfind.core.positions import NAME_PATTERN, RADIUS, checked_radius, iau_names, positions_of
 from specfind.core.spectra import Spectra
 from specfind.core.stages import check_kind
+from specfind.core.tables import make_table, names_of
 from specfind.io.inputs import listings_in
 from specfind.io.origins import InputFinder, spectra_of
 from specfind.io.products import (
@@ -25,9 +28,13 @@ from specfind.io.products import (
 from specfind.io.provenance import failures_of
 from specfind.io.truth import Truth
 from specfind.pipeline.merge import merged
+from specfind.report.classes import NAMES, classify
 from specfind.report.stage_views import views_of
 from specfind.report.text import counted
 from specfind.report.views import View
+
+if TYPE_CHECKING:
+    from specfind.report.answers import Answer
 
 
 class Results:
@@ -36,19 +43,24 @@ class Results:
     sources: result files, directories or @lists, singly or in a list.
     spectra: where the inputs are now, if they have moved.
     allow_mixed: accept results of different models or settings.
+    radius: spectra within so many arcseconds of each other are of one object.
     note: is told if the runs had failures; by default that is a warning.
 
     `tables` holds each stage's table by its name, such as "SQUEZE", and `failures` the inputs that
     failed, each with the cause.
     """
 
+    radius = RADIUS
+
     def __init__(
         self,
         *sources: Sources,
         spectra: Sources = (),
         allow_mixed: bool | None = False,
+        radius: float = RADIUS,
         note: Callable[[str], object] = warn,
     ) -> None:
+        self.radius = checked_radius(radius)
         self._open(read_products(listed(*sources)), allow_mixed)
         self.paths += listings_in(listed(*sources))
         self._finder = InputFinder(listed(spectra))
@@ -92,6 +104,10 @@ class Results:
             )
         return chosen
 
+    def by_view(self, only: str | None = None) -> dict[View, np.ndarray]:
+        """Each of those views with its table."""
+        return {view: self.tables[view.table] for view in self.views(only)}
+
     def table(self, kind: str) -> np.ndarray:
         """The table of the stage that looks for "quasars", "lenses" or a plugin's kind."""
         view = self.views(kind)[0]
@@ -110,6 +126,67 @@ class Results:
     def spectra(self, rows: Iterable[int]) -> Iterator[tuple[int, Spectra]]:
         """Each of these row numbers with its spectrum, read again from the inputs."""
         return spectra_of(self.product, rows, self._finder)
+
+    def rows_called(self, names: Sequence[str | int] | str | int) -> list[np.ndarray]:
+        """The rows for each name: a catalogue's NAME, joined identifiers, or a unique one."""
+        table, texts = self.product.first_table, [str(it) for it in np.atleast_1d(names)]
+        found: dict[str, np.ndarray] = {}
+        if positional := [it for it in texts if re.fullmatch(NAME_PATTERN, it)]:
+            own = iau_names(*positions_of(table))
+            found = {it: rows for it in positional if len(rows := np.flatnonzero(own == it.encode()))}
+        if others := [it for it in texts if it not in found]:
+            found |= zip(others, rows_called(table, others, self.name), strict=True)
+        return [found[it] for it in texts]
+
+    def answers(self, rows: Sequence[int] | np.ndarray) -> list["Answer"]:
+        """The class and the redshift of each of these rows, as the catalogue gives them."""
+        from specfind.report.answers import Answer
+
+        found = classify({view: it[np.array(rows, int)] for view, it in self.by_view().items()})
+        cells = zip(found.code, found.z.tolist(), found.probability.tolist(), strict=True)
+        return [Answer("specfind", NAMES[code], z, chance) for code, z, chance in cells]
+
+    def best_fit(self, name: str | int) -> np.ndarray:
+        """A spectrum with the model of its class: a table of WAVE, FLUX, IVAR, MODEL and RESIDUAL.
+
+        name: as for `--id`. The model is NaN for a spectrum of class UNKNOWN.
+        """
+        (rows,) = self.rows_called([name])
+        answers = self.answers(rows)
+        best = int(np.nan_to_num([it.probability for it in answers]).argmax())
+        ((_, spectrum),) = self.spectra([rows[best]])
+        flux, ivar, model = spectrum.flux[0], spectrum.ivar[0], answers[best].model(spectrum)
+        residual = np.where(ivar > 0, flux, np.nan) - model
+        return make_table(WAVE=spectrum.wave, FLUX=flux, IVAR=ivar, MODEL=model, RESIDUAL=residual)
+
+    def catalogue(
+        self, redshifts: Truth | Sources | None = None, keep_repeats: bool = False
+    ) -> np.ndarray:
+        """The table that `specfind catalogue` writes: a row for each object.
+
+        redshifts: a pipeline's tables, whose answers are put beside ours.
+        keep_repeats: give every spectrum a row, and not only each object's best.
+        """
+        from specfind.pipeline.object_catalogue import object_catalogue, with_text
+
+        pipeline = Truth.of(redshifts) if redshifts else None
+        return with_text(object_catalogue(self.by_view(), self.radius, keep_repeats, pipeline).table)
+
+    def catalogue_notes(self, compares: bool) -> list[str]:
+        """What a catalogue of these results cannot tell; with `compares`, beside a pipeline's."""
+        claimed = {it.name for view, own in self.by_view().items() for it in view.claims(own[:0])}
+        notes = []
+        if missing := [name for name in ("QSO", "GALAXY", "STAR") if name not in claimed]:
+            notes.append(
+                f"{self.name}: cannot tell a {' or a '.join(missing)}, so those are UNKNOWN; "
+                "a new run with the default stages can"
+            )
+        if compares and "Z_GIVEN" in names_of(self.product.first_table):
+            notes.append(
+                f"{self.name}: took its galaxies' redshifts from `run --redshifts`, "
+                "so for those it is no second opinion"
+            )
+        return notes
 
     def write(self, path: PathLike, only: str | None = None, overwrite: bool = False) -> Product:
         """Write them as one file, as `specfind merge` does; with `only`, just those finds."""
@@ -144,7 +221,8 @@ class Results:
     def inspect(self, path: PathLike, overwrite: bool = False, **choices: Any) -> Any:
         """Write the grading page of `specfind inspect`.
 
-        choices: `only`, `min_probability`, `skip` and `limit`, as that command's options.
+        choices: `only`, `names` (--id), `listed` (--list), `min_probability`, `doubtful_first`,
+        `skip` and `limit`, as that command's options.
         """
         from specfind.grading.inspection import write_page
 

@@ -9,12 +9,15 @@ from specfind.core.constants import LENS_GAP
 from specfind.core.flags import NOT_SEARCHED, Flag
 from specfind.core.stages import Decision, Settings
 from specfind.core.statistics import proportion
+from specfind.core.tables import names_of
 from specfind.report import lens_scores
 from specfind.report.text import Scores
-from specfind.report.views import Draw, Expected, View
+from specfind.report.views import Claim, Draw, Expected, View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+LEAST_RIVAL = 0.01  # the probability from which another redshift is worth a look
 
 
 class QuasarView(View):
@@ -24,6 +27,14 @@ class QuasarView(View):
     def words(self, row: np.ndarray) -> str:
         error = "" if np.isnan(row["ZERR"]) else f" +- {row['ZERR']:.4f}"
         return f"quasar at z = {row['Z']:.4f}{error}, PROB {row['PROB']:.3f}"
+
+    def claims(self, table: np.ndarray) -> list[Claim]:
+        return [Claim("QSO", table["PROB"], table["Z"], table["ZERR"])]
+
+    def catalogue_columns(
+        self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        return {"PROB_BAL": np.where(is_quasar, table["PROB_BAL"][rows], np.nan)}
 
     def rivals(self, row: np.ndarray) -> list[tuple[float, float]]:
         return rivals_of(row)
@@ -74,6 +85,26 @@ class LensView(View):
             f"P_LENS {row['P_LENS']:.3f}"
         )
 
+    def claims(self, table: np.ndarray) -> list[Claim]:
+        """Results of release 0.1.1 have no error of the redshift, and say nothing of stars."""
+        names = names_of(table)
+        error = table["ZERR_LENS"] if "ZERR_LENS" in names else np.nan
+        stars = [Claim("STAR", table["P_STAR"], 0.0)] if "P_STAR" in names else []
+        return [Claim("GALAXY", table["P_GALAXY"], table["Z_LENS"], error), *stars]
+
+    def catalogue_columns(
+        self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        selected = table["IS_CANDIDATE"][rows]
+        columns = {"IS_LENS_CANDIDATE": selected, "P_LENS": table["P_LENS"][rows]}
+        for name in ("Z_LENS", "Z_SOURCE"):
+            columns[name] = np.full(len(rows), np.nan)
+            columns[name][selected] = table[name][rows[selected]]
+        return columns
+
+    def modelled(self, row: np.ndarray) -> tuple[str, float]:
+        return "GALAXY", float(row["Z_LENS"])
+
     def words_otherwise(self, row: np.ndarray) -> str:
         is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
         return f"galaxy at z = {row['Z_LENS']:.4f}" if is_galaxy else ""
@@ -122,6 +153,6 @@ def views_of(decisions: Mapping[str, Decision]) -> list[View]:
 
 
 def rivals_of(row: np.ndarray) -> list[tuple[float, float]]:
-    """A SQUEZE row's other redshifts, each with its probability."""
+    """A SQUEZE row's other redshifts that have some probability, each with that."""
     pairs = zip(row["Z_ALT"].tolist(), row["PROB_ALT"].tolist(), strict=True)
-    return [(z, probability) for z, probability in pairs if np.isfinite(z)]
+    return [(z, probability) for z, probability in pairs if probability >= LEAST_RIVAL]

@@ -8,6 +8,7 @@ import numpy as np
 
 from specfind.core.flags import NOT_SEARCHED, Flag
 from specfind.core.identifiers import row_names
+from specfind.report import classes
 from specfind.report.text import counted
 from specfind.report.views import View
 
@@ -18,6 +19,7 @@ REASONS = {
     Flag.TOO_SHORT: "too short",
 }
 LISTED = 10  # a run of no more spectra than this prints each
+BEST_LISTED = 3  # of the finds that are no class, such as lenses
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Tally:
     counts: dict[str, int] = field(default_factory=dict)  # files, spectra, and the REASONS
     finds: dict[str, int] = field(default_factory=dict)  # by "singular/plural"
     verdicts: list[str] = field(default_factory=list)
+    classed: dict[str, int] = field(default_factory=dict)  # classes.NAMES, doubtful and flagged
+    best: list[list] = field(default_factory=list)  # each the numbers that rank it, and a line
 
     @classmethod
     def of(
@@ -47,11 +51,31 @@ class Tally:
             for row, name in enumerate(row_names(first) if len(first) <= LISTED else ()):
                 said = verdict({view: tables[view.table][row] for view in views})
                 tally.verdicts.append(f"  {name}  {said}")
+            tally._count_classes({view: tables[view.table] for view in views})
         return tally
+
+    def _count_classes(self, tables: Mapping[View, np.ndarray]) -> None:
+        first = next(iter(tables.values()))
+        # With one class to choose from, the count of finds has said it all.
+        if len({claim.name for view, it in tables.items() for claim in view.claims(it)}) > 1:
+            found = classes.classify(tables)
+            found = found[first["FLAGS"] & NOT_SEARCHED == 0]
+            counts = np.bincount(found.code, minlength=len(classes.NAMES)).tolist()
+            self.classed = dict(zip(classes.NAMES, counts, strict=True))
+            self.classed["doubtful"] = int(np.count_nonzero(found.probability <= classes.SURE))
+            self.classed["flagged"] = int(np.count_nonzero(found.flags))
+        for view, table in tables.items():
+            if not (it := view.decision).classes:
+                best = table[it.ranked(table, np.flatnonzero(table[it.column]))[:BEST_LISTED]]
+                for name, row in zip(row_names(best), best, strict=True):
+                    merits = (float(row[own]) for own in (it.probability, it.tie_breaker) if own)
+                    self.best.append([list(merits), f"  {name}  {verdict({view: row})}"])
 
     def absorb(self, other: "Tally") -> None:
         self.counts, self.finds = _sum(self.counts, other.counts), _sum(self.finds, other.finds)
         self.verdicts = self.verdicts + other.verdicts if self.counts["spectra"] <= LISTED else []
+        self.classed = _sum(self.classed, other.classed)
+        self.best = sorted(self.best + other.best, key=lambda it: it[0], reverse=True)[:BEST_LISTED]
 
     def lines(self) -> list[str]:
         counts = Counter(self.counts)
@@ -62,7 +86,31 @@ class Tally:
         if skipped := sum(counts[why] for why in REASONS.values()):
             reasons = ", ".join(f"{counts[why]:,} {why}" for why in REASONS.values() if counts[why])
             text += f"; {skipped:,} not searched ({reasons})"
-        return [text, *self.verdicts]
+        return [text, *(self.verdicts or self._overview())]
+
+    def next_commands(self, results: str) -> list[str]:
+        """What to do with the results of a run that was too large to list."""
+        if self.verdicts or not self.classed:
+            return []
+        return [
+            f"Next: specfind catalogue {results} -o catalogue.fits",
+            *[f"  or: specfind inspect {results} -o page.html"] * any(self.finds.values()),
+        ]
+
+    def _overview(self) -> list[str]:
+        lines = ["Best candidates:", *(line for _, line in self.best)] if self.best else []
+        if not any(self.classed.values()):
+            return lines
+        named = by_class([self.classed[name] for name in classes.NAMES]).strip(" ()")
+        doubtful = f"{self.classed['doubtful']:,} doubtful (P_CLASS up to {classes.SURE})"
+        return [f"Classes: {named}; {doubtful}, {self.classed['flagged']:,} flagged", *lines]
+
+
+def by_class(counts: Sequence[int] | np.ndarray) -> str:
+    """Counts of `classes.NAMES` as " (3 QSO, 1 UNKNOWN)"; empty if all are 0."""
+    order = classes.QSO, classes.GALAXY, classes.STAR, classes.UNKNOWN
+    named = ", ".join(f"{counts[it]:,} {classes.NAMES[it]}" for it in order if counts[it])
+    return f" ({named})" if named else ""
 
 
 def verdict(rows: Mapping[View, np.ndarray]) -> str:

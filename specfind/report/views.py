@@ -30,6 +30,15 @@ class Expected(NamedTuple):
     z: np.ndarray
 
 
+class Claim(NamedTuple):
+    """A class that a stage can give, with a value for each of its rows or one for all."""
+
+    name: str  # QSO, GALAXY or STAR
+    probability: np.ndarray
+    z: np.ndarray | float
+    z_error: np.ndarray | float = np.nan
+
+
 @dataclass(frozen=True)
 class View:
     """Serves any stage that declares a decision. Our own stages have richer subclasses."""
@@ -58,6 +67,23 @@ class View:
         for name, row in zip(row_names(found[rows]), rows.tolist(), strict=True):
             best.setdefault(name, row)
         return best
+
+    def claims(self, table: np.ndarray) -> list[Claim]:
+        """The classes that the stage's rows may be of."""
+        it = self.decision
+        names = [name for name in ("QSO", "GALAXY", "STAR") if name in it.classes]
+        return [Claim(names[0], table[it.probability], table[it.redshift])] if names else []
+
+    def catalogue_columns(
+        self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The stage's own columns in a catalogue of these rows."""
+        names = self.decision.column, self.decision.probability, self.decision.redshift
+        return {f"{self.table}_{name}": table[name][rows] for name in names}
+
+    def modelled(self, row: np.ndarray) -> tuple[str, float]:
+        """The class and the redshift of the model that is drawn under a row's spectrum."""
+        return ("QSO" if self.lines == "quasar" else "GALAXY"), float(row[self.decision.redshift])
 
     def words(self, row: np.ndarray) -> str:
         """A find, in a few words."""

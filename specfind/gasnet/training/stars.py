@@ -1,0 +1,99 @@
+"""Training the model that tells stars from everything else."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+from specfind.core.constants import Kind
+from specfind.core.errors import InputError
+from specfind.core.spectra import Spectra
+from specfind.gasnet.stars import StarModel, star_features
+from specfind.gasnet.templates import COARSE
+from specfind.matching.basis_fitting import factor_analysis, in_rest_frame
+from specfind.matching.flattening import Flattened, flattened
+from specfind.matching.rebinning import Rebinner
+from specfind.simulate.faults import with_faults
+
+FAMILIES = 4
+FEWEST_STARS = 5 * FAMILIES
+ROUNDS = 24  # varied copies of each spectrum
+SNR_RANGE = (1.0, 40.0)  # in a pixel, to which a copy may be dimmed
+CUT_SHARE, LARGEST_CUT = 0.3, 0.3  # how often each end is cut off, and how much of the spectrum
+LARGEST_TILT = 1.0  # the index of a power law in wavelength
+LARGEST_REDSHIFT = 0.08  # added to what is not a star
+EMPTY_SHARE = 0.05  # of what is not a star, dimmed to nothing, as in a fibre that missed
+FAULTY_ROUNDS = 4  # one in so many has faults
+UNITS, EPOCHS, DECAY = 48, 40, 0.03
+# The two searches vouch for quasars and galaxies, but only this model stands between a supernova
+# and the class STAR.
+WEIGHTS = {Kind.STAR: 1.0, Kind.OTHER: 3.0, Kind.SKY: 1.0}
+OTHERWISE = 0.4
+
+
+def train_stars(
+    batches: Sequence[Spectra], kinds: np.ndarray, seed: int, rounds: int = ROUNDS
+) -> StarModel:
+    """Fit a model to spectra, given the `Kind` of each."""
+    is_star, rng = kinds == Kind.STAR, np.random.default_rng(seed)
+    if is_star.sum() < FEWEST_STARS or is_star.all():
+        raise InputError(f"must label at least {FEWEST_STARS} stars, and some other objects")
+    stars = np.split(is_star, np.cumsum([len(batch) for batch in batches[:-1]]))
+    bases = _bases([it[own] for it, own in zip(batches, stars, strict=True) if own.any()], rng)
+    blocks = []
+    for turn in range(rounds + 1):
+        for batch, own in zip(batches, stars, strict=True):
+            copy = _varied(batch, own, rng) if turn else batch
+            copy = with_faults(copy, rng) if turn % FAULTY_ROUNDS == 1 else copy
+            blocks.append(star_features(bases, _flat(copy)))
+    features = np.vstack(blocks).astype(np.float64)
+    mean, spread = features.mean(axis=0), features.std(axis=0).clip(1e-3)
+    weights = np.tile([WEIGHTS.get(kind, OTHERWISE) for kind in kinds.tolist()], rounds + 1)
+    network = MLPClassifier((UNITS,), alpha=DECAY, max_iter=EPOCHS, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is intended
+        network.fit((features - mean) / spread, np.tile(is_star, rounds + 1), weights)
+    (first, second), (first_bias, second_bias) = network.coefs_, network.intercepts_
+    hidden = np.column_stack([first.T / spread, first_bias - (mean / spread) @ first])
+    return StarModel(bases, hidden.astype("f4"), np.append(second, second_bias).astype("f4"))
+
+
+def _flat(spectra: Spectra) -> Flattened:
+    return flattened(Rebinner(spectra.wave, guard=True)(spectra), COARSE)
+
+
+def _bases(stars: Sequence[Spectra], rng: np.random.Generator) -> np.ndarray:
+    """Sort the stars into families by the direction of their patterns, and fit each family."""
+    parts = [in_rest_frame(_flat(batch), np.zeros(len(batch)), COARSE) for batch in stars]
+    excess, weight = map(np.vstack, zip(*parts, strict=True))
+    directions = excess / np.linalg.norm(excess, axis=1, keepdims=True).clip(1e-6)
+    family = KMeans(FAMILIES, n_init=4, random_state=rng.integers(2**30)).fit_predict(directions)
+    members = (family == number for number in range(FAMILIES))
+    return np.array([factor_analysis(excess[own], weight[own], rng) for own in members])
+
+
+def _varied(batch: Spectra, is_star: np.ndarray, rng: np.random.Generator) -> Spectra:
+    """Copies that are tilted, dimmed, cut short and, unless they are stars, often redshifted."""
+    count, pixels = batch.flux.shape
+    flux, ivar = np.zeros((2, count, pixels), np.float32)
+    step = np.median(np.diff(np.log(batch.wave)))
+    for row in range(count):
+        good = np.flatnonzero((batch.ivar[row] > 0) & np.isfinite(batch.flux[row] * batch.ivar[row]))
+        cuts = (rng.random(2) < CUT_SHARE) * rng.uniform(0, LARGEST_CUT * len(good), 2)
+        moves = not is_star[row] and rng.random() < 0.5
+        shift = int(moves * rng.uniform(0, LARGEST_REDSHIFT) / step) + rng.integers(2)
+        good = good[int(cuts[0]) : len(good) - int(cuts[1])]
+        if not len(good := good[good + shift < pixels]):
+            continue
+        own, sigma = batch.flux[row, good], batch.ivar[row, good] ** -0.5
+        wanted = np.exp(rng.uniform(*np.log(SNR_RANGE)))
+        dimming = wanted / max(float(np.median(own / sigma)), wanted)
+        dimming *= is_star[row] or rng.random() > EMPTY_SHARE
+        noise = np.sqrt(1 - dimming**2) * sigma * rng.standard_normal(len(good))
+        tilt = (batch.wave[good] / batch.wave[pixels // 2]) ** (LARGEST_TILT * rng.uniform(-1, 1))
+        flux[row, good + shift] = (dimming * own + noise) * tilt
+        ivar[row, good + shift] = (sigma * tilt) ** -2
+    return Spectra(batch.wave, flux, ivar)

@@ -1,0 +1,31 @@
+"""From files to a trained model of stars."""
+
+from collections.abc import Callable, Sequence
+
+from specfind.core.errors import InputError
+from specfind.gasnet.stars import star_model_bytes
+from specfind.gasnet.training.stars import train_stars
+from specfind.io.outputs import OutputFile
+from specfind.io.readers import input_files
+from specfind.io.truth import Truth
+from specfind.pipeline.labelled_spectra import read_all, with_labels
+
+
+def train_star_model(
+    sources: Sequence[str],
+    truth: Truth,
+    output: OutputFile,
+    seed: int,
+    cores: int,
+    note: Callable[[str], None],
+) -> int:
+    """Train and write a model. Returns how many labelled spectra it saw."""
+    batches, match = with_labels(read_all(input_files(sources, note), True, cores), truth)
+    for line in match.notes():
+        note(line)
+    try:
+        model = train_stars(batches, match.labels["KIND"][match.known], seed)
+    except InputError as error:
+        raise InputError(f"{truth.name}: {error}") from None
+    output.write(star_model_bytes(model))
+    return int(match.known.sum())
