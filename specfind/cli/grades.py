@@ -17,7 +17,8 @@ EXAMPLES = (
 
 def add_arguments(parser: Parser) -> None:
     common.add_results(parser)
-    common.add_output(parser, "FITS, or .csv")
+    common.add_output(parser, "FITS, .csv or .ecsv")
+    common.add_radius(parser)
     common.add_only(parser)
     common.add_files(parser, "--grades", "exported from the page, by each person", required=True)
     common.add_files(parser, "--redshifts", "a pipeline's tables, for the lenses' Z_PIPELINE")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 EXAMPLES = (
     "specfind inspect result.fits -o page.html",
     "specfind inspect results/ --only quasars --min-prob 0.1 --limit 500 -o page.html",
+    "specfind inspect result.fits --list disagreements.csv -o page.html",
 )
 
 
@@ -19,6 +20,11 @@ def add_arguments(parser: Parser) -> None:
     common.add_output(parser, "the page, such as page.html")
     common.add_only(parser)
     common.add_spectra(parser)
+    common.add_chosen(parser, "show only these spectra")
+    common.add_radius(parser)
+    parser.add_argument(
+        "--doubtful-first", action="store_true", help="start with the probabilities nearest to 0.5"
+    )
     parser.add_argument(
         "--min-prob", type=common.number(float, 0, 1), metavar="P",
         help="show all with at least this probability (default: those that the run selected)",
@@ -40,6 +46,7 @@ def run(arguments: Arguments, results: "Results") -> None:
 
     a = arguments
     choices = {"only": a.only, "min_probability": a.min_prob, "skip": a.skip, "limit": a.limit}
+    choices |= {"names": a.id, "listed": a.list, "doubtful_first": a.doubtful_first}
     page = results.inspect(a.output, a.overwrite, **choices)
     if page.left:
         common.note(

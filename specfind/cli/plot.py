@@ -14,6 +14,7 @@ EXAMPLES = (
     "specfind plot result.fits -o overview.pdf",
     "specfind plot result.fits --id 7102-56666-82 -o quasar.png",
     "specfind plot result.fits --id 82 114 126 -o three.pdf --spectra /new/place/",
+    "specfind plot result.fits --list disagreements.csv -o disagreements.pdf",
 )
 
 
@@ -23,10 +24,7 @@ def add_arguments(parser: Parser) -> None:
     common.add_only(parser)
     common.add_spectra(parser)
     add = parser.add_argument
-    add(
-        "--id", nargs="+", action="extend", default=[], metavar="NAME",
-        help="the spectra to draw: identifiers joined by -, or one that is enough",
-    )  # fmt: skip
+    common.add_chosen(parser, "the spectra to draw")
     add("--model", type=Path, metavar="FILE", help="the run's quasar model, if it was your own")
     add("--dpi", type=common.number(int, 50, 600), metavar="N", help="(default for a PNG: 150)")
 
@@ -38,12 +36,12 @@ def run(arguments: Arguments, results: "Results") -> None:
     from specfind.report.figure_style import write_figures
 
     names, only = arguments.id, arguments.only
-    if len(names) > 1 and arguments.output.suffix.lower() != ".pdf":
+    if (len(names) > 1 or arguments.list) and arguments.output.suffix.lower() != ".pdf":
         raise ConfigError(f"{arguments.output}: several spectra need a .pdf, for a page each")
     output = common.checked_output(arguments, "plot")
     figures = (
-        spectrum_figures(results, names, only, arguments.model, common.note)
-        if names
+        spectrum_figures(results, names, only, arguments.model, common.note, arguments.list)
+        if names or arguments.list
         else [overview(results, only)]
     )
     write_figures(output, figures, arguments.dpi)

@@ -1,6 +1,7 @@
 """The grading page: one HTML file that holds its scripts and its spectra."""
 
 import json
+from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -9,29 +10,49 @@ import numpy as np
 
 from specfind.core.files import checksum
 from specfind.core.identifiers import identifiers_of
+from specfind.core.spectra import Spectra
 from specfind.core.tables import names_of
 from specfind.grading import grade_files
-from specfind.report.markers import MARKERS
+from specfind.grading.page_spectra import packed_spectrum
+from specfind.report.answers import SOURCE, Answer, best_fit
+from specfind.report.markers import MARKERS, oh_forest
 from specfind.report.views import View, flag_names
 
 STYLES = ("dygraph.css", "page.css")
 SCRIPTS = ("dygraph.min.js", "spectra.js", "grades.js", "charts.js", "list.js", "page.js")
 
 
-def candidate_entry(view: View, row: np.ndarray, spectrum: dict[str, Any]) -> dict[str, Any]:
-    """What the page knows of one row of a result; `spectrum` is from `packed_spectrum`."""
+def candidate_entry(
+    view: View,
+    row: np.ndarray,
+    spectrum: Spectra,
+    answers: Sequence[Answer] = (),
+    other: Answer | None = None,
+) -> dict[str, Any]:
+    """What the page knows of one row of a result.
+
+    answers: what to show in place of the stage's own find. other: what to offer beside it.
+    """
+    z, models = _number(row[view.decision.redshift]), [it.model(spectrum) for it in answers]
+    readings = [_reading(it, place) for place, it in enumerate(answers)]
+    if not answers:
+        models = [best_fit(spectrum, *view.modelled(row))]
+        readings = [{"words": "", "lines": view.lines, "z": z, "model": 0}]
+    if other:  # another source lies behind the same galaxy
+        models += [other.model(spectrum)] * (other.name != SOURCE)
+        readings.append(_reading(other, len(models) - 1))
     identifiers, shown = identifiers_of(row), ("RA", "DEC", "SNR", *view.page_columns)
     return {
         "kind": view.decision.name,
-        "lines": view.lines,
+        "answers": readings,
         "id": identifiers,
         "name": "-".join(identifiers.values()),
         "probability": _number(row[view.decision.probability]),
-        "z": _number(row[view.decision.redshift]),
+        "z": z,
         "columns": {name: _number(row[name]) for name in shown if name in names_of(row)},
         "flags": flag_names(row),
         "rivals": [list(map(_number, rival)) for rival in view.rivals(row)],
-        "spectrum": spectrum,
+        "spectrum": packed_spectrum(spectrum, models),
     }
 
 
@@ -53,6 +74,7 @@ def page_html(title: str, candidates: list[dict[str, Any]]) -> str:
             name: {"colour": it.colour, "dashes": it.dashes, "lines": sorted(it.lines.items())}
             for name, it in MARKERS.items()
         },
+        "airglow": oh_forest().round(1).tolist(),
         "candidates": candidates,
     }
     return Template(_asset("page.html")).substitute(
@@ -62,6 +84,10 @@ def page_html(title: str, candidates: list[dict[str, Any]]) -> str:
         # Without a "<", no name can close the element that holds it.
         content=json.dumps(content, allow_nan=False).replace("<", "\\u003c"),
     )
+
+
+def _reading(answer: Answer, model: int) -> dict[str, Any]:
+    return {"words": answer.words, "lines": answer.lines, "z": _number(answer.z), "model": model}
 
 
 def _asset(name: str) -> str:

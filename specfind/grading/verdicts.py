@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -13,6 +13,7 @@ from specfind.core.constants import LENS_GAP
 from specfind.core.errors import ConfigError, InputError
 from specfind.core.files import Sources, listed
 from specfind.core.identifiers import identifier_columns, name_of
+from specfind.core.positions import object_codes, positions_of
 from specfind.core.stages import Decision
 from specfind.core.statistics import velocity_offset
 from specfind.core.tables import make_table, side_by_side
@@ -21,6 +22,7 @@ from specfind.io.outputs import starts_like
 from specfind.io.truth import Truth
 from specfind.pipeline.lens_catalogue import catalogue_of
 from specfind.pipeline.viewed_results import Results
+from specfind.report.classes import NO_OBJECT
 from specfind.report.stage_views import LensView, QuasarView
 from specfind.report.views import View
 
@@ -60,8 +62,8 @@ def graded_catalogue(
     grades = read_grade_files([Path(it) for it in listed(grade_files)])
     view = _subject(results, grades, only)
     table, decision = results.tables[view.table], view.decision
-    verdicts = _verdicts(table, view, grades, results.name)
-    verdicts.sort(key=lambda it: -it.score * float(table[decision.probability][it.row]))
+    verdicts = _verdicts(table, view, grades, results)
+    verdicts.sort(key=lambda it: -it.score * np.nan_to_num(table[decision.probability][it.row]))
     accepted = [verdict for verdict in verdicts if verdict.score >= ACCEPTED]
     counts = {
         "accepted candidates whose graders disagree on the redshift (Z_AGREED is false)": sum(
@@ -104,12 +106,12 @@ def _subject(results: Results, grades: Sequence[tuple[Path, Grade]], only: str |
 
 
 def _verdicts(
-    table: np.ndarray, view: View, grades: Sequence[tuple[Path, Grade]], results: str
+    table: np.ndarray, view: View, grades: Sequence[tuple[Path, Grade]], results: Results
 ) -> list[Verdict]:
-    """Best candidate first. Someone who passed over a candidate does not count in its mean."""
+    """One for each object, best first. Someone who passed over it does not count in its mean."""
     columns, decision = identifier_columns(table), view.decision
     reported = table[decision.redshift]
-    rows = view.best_by_name(table, np.flatnonzero(np.isfinite(reported)))
+    rows = view.best_by_name(table, np.flatnonzero(table["FLAGS"] & NO_OBJECT == 0))
     opinions: dict[str, list[Grade]] = defaultdict(list)
     for path, grade in grades:
         if grade.kind == decision.name.lower():
@@ -118,22 +120,39 @@ def _verdicts(
             advice = "give the results that made the page"
             if name not in rows:
                 raise InputError(
-                    f"{graded}, which is no {decision.name} candidate of {results}; {advice}"
+                    f"{graded}, which is no {decision.name} candidate of {results.name}; {advice}"
                 )
             if grade.shown_z is not None and abs(grade.shown_z - reported[rows[name]]) > SAME_ROW:
                 raise InputError(
-                    f"{graded} at z = {grade.shown_z:.5f}, but {results} has it at "
+                    f"{graded} at z = {grade.shown_z:.5f}, but {results.name} has it at "
                     f"{reported[rows[name]]:.5f}; {advice}"
                 )
             opinions[name].append(grade)
+    seen = {name: row for name, row in rows.items() if name in opinions}
+    firsts = object_codes(*positions_of(table[list(seen.values())]), results.radius)
+    objects: dict[int, list[Grade]] = defaultdict(list)
+    for (name, row), best in zip(seen.items(), np.array(list(seen.values()))[firsts], strict=True):
+        # To leave the redshift of another spectrum as it was is to vouch for that one.
+        differs = abs(velocity_offset(reported[row], reported[best])) > decision.same_velocity
+        objects[int(best)] += [
+            replace(it, z=float(reported[row])) if differs and it.z is None else it
+            for it in opinions[name]
+        ]
     verdicts = []
-    for name, row in rows.items():
-        own = opinions.get(name, [])
-        if scores := [SCORES[grade.letter] for grade in own if grade.letter]:
-            score = fmean(scores)
+    for row, own in objects.items():
+        if (score := _mean_score(own)) is not None:
             z = _redshift(_witnesses(own, score), float(reported[row]), decision.same_velocity)
             verdicts.append(Verdict(row, own, score, *z))
     return verdicts
+
+
+def _mean_score(grades: list[Grade]) -> float | None:
+    """Each person counts once, however many spectra of the object they graded."""
+    scores = defaultdict(list)
+    for grade in grades:
+        if grade.letter:
+            scores[grade.grader.casefold()].append(SCORES[grade.letter])
+    return fmean(map(fmean, scores.values())) if scores else None
 
 
 def _witnesses(grades: list[Grade], score: float) -> list[Grade]:

@@ -24,7 +24,7 @@ def train_star_model(
     for line in match.notes():
         note(line)
     try:
-        model = train_stars(batches, match.labels["KIND"][match.known], seed)
+        model = train_stars(batches, match.labels[match.known], seed)
     except InputError as error:
         raise InputError(f"{truth.name}: {error}") from None
     output.write(star_model_bytes(model))

@@ -133,7 +133,9 @@ class Results:
         found: dict[str, np.ndarray] = {}
         if positional := [it for it in texts if re.fullmatch(NAME_PATTERN, it)]:
             own = iau_names(*positions_of(table))
-            found = {it: rows for it in positional if len(rows := np.flatnonzero(own == it.encode()))}
+            found = {
+                it: rows for it in positional if len(rows := np.flatnonzero(own == it.encode()))
+            }
         if others := [it for it in texts if it not in found]:
             found |= zip(others, rows_called(table, others, self.name), strict=True)
         return [found[it] for it in texts]
@@ -170,7 +172,9 @@ class Results:
         from specfind.pipeline.object_catalogue import object_catalogue, with_text
 
         pipeline = Truth.of(redshifts) if redshifts else None
-        return with_text(object_catalogue(self.by_view(), self.radius, keep_repeats, pipeline).table)
+        return with_text(
+            object_catalogue(self.by_view(), self.radius, keep_repeats, pipeline).table
+        )
 
     def catalogue_notes(self, compares: bool) -> list[str]:
         """What a catalogue of these results cannot tell; with `compares`, beside a pipeline's."""

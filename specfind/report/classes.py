@@ -8,7 +8,7 @@ import numpy as np
 from specfind.core.constants import LENS_GAP, RIGHT_VELOCITY, Kind
 from specfind.core.flags import Flag
 from specfind.core.statistics import velocity_offset
-from specfind.report.views import Claim, View
+from specfind.report.views import SUREST, Claim, View
 
 # A class is held as its place here. Only a truth table gives the last two.
 NAMES = ("UNKNOWN", "QSO", "GALAXY", "STAR", "SKY", "OTHER")
@@ -19,7 +19,6 @@ OF_KIND = {
 }
 SAME_VELOCITY = {QSO: RIGHT_VELOCITY, GALAXY: 600.0}  # km/s
 SURE = 0.9  # an answer of no higher a probability is doubtful
-SUREST = 0.999  # no stage's probability means more than this
 LEAST = 0.5  # the probability from which a stage's claim stands
 NO_OBJECT = Flag.SKY | Flag.UNPLUGGED
 ROUTINE = Flag.NOT_GALAXY | Flag.NO_CANDIDATE  # these only say that a stage found nothing

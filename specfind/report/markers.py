@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from specfind.core import sky
 from specfind.core.lines import (
     BRIGHT_SKY_LINES,
     CA_H,
     CA_K,
+    CA_TRIPLET,
     G_BAND,
     MERCURY_LINES,
     MG_B,
@@ -19,6 +23,8 @@ from specfind.squeze.lines import PAPER_LINES
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 VERMILION, BLUE, GREEN, PURPLE = "#D55E00", "#0072B2", "#009E73", "#CC79A7"
+ORANGE, SKY_BLUE = "#E69F00", "#56B4E9"
+FAINTEST_AIRGLOW = 6  # on the scale of core.sky
 ALPHA, BETA, GAMMA = (
     "\N{GREEK SMALL LETTER ALPHA}",
     "\N{GREEK SMALL LETTER BETA}",
@@ -56,15 +62,33 @@ QUASAR_MARKERS = Markers(
     {it.wave: QUASAR_LABELS[it.name] for it in PAPER_LINES if it.name in QUASAR_LABELS},
 )
 SOURCE_MARKERS = Markers(VERMILION, (), _EMISSION)
+OTHER_SOURCE_MARKERS = Markers(SKY_BLUE, (7, 2, 1.5, 2), _EMISSION)
 GALAXY_MARKERS = Markers(
     BLUE,
     (5, 3),
     {**_EMISSION, **_ABSORPTION, N_II: "", S_II_DOUBLET[0]: "[S II]", S_II_DOUBLET[1]: ""},
 )
 SKY_MARKERS = Markers(GREEN, (1.5, 2), dict.fromkeys((*MERCURY_LINES, *BRIGHT_SKY_LINES), ""))
+STAR_MARKERS = Markers(
+    BLUE,
+    (5, 3),
+    {
+        **_ABSORPTION,
+        **{SOURCE_LINES[name]: SOURCE_LABELS[name] for name in ("HG", "HB", "HA")},
+        **dict(zip(CA_TRIPLET, ("", "Ca II", ""), strict=True)),
+    },
+)
 MARKERS = {
     "quasar": QUASAR_MARKERS,
     "source": SOURCE_MARKERS,
     "galaxy": GALAXY_MARKERS,
+    "star": STAR_MARKERS,
     "sky": SKY_MARKERS,
+    "none": Markers(GREEN, (), {}),
 }
+
+
+def oh_forest() -> np.ndarray:
+    """The wavelengths of the night sky's bright OH lines, whose residuals can mimic a source."""
+    waves, strengths = sky.sky_lines()
+    return waves[(strengths > FAINTEST_AIRGLOW) & ~np.isin(waves, list(sky.ATOMIC_LINES))]

@@ -1,5 +1,6 @@
 """One spectrum as a quasar (SQUEzE's Figure 2) or as a lens (GaSNet's Figure 14)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from matplotlib.ticker import MaxNLocator
 from specfind.core.constants import SPEED_OF_LIGHT
 from specfind.core.identifiers import identifiers_of
 from specfind.core.lines import SOURCE_LINES
+from specfind.core.positions import iau_names, positions_of
 from specfind.core.spectra import Spectra, checked_spectra
-from specfind.core.tables import names_of
 from specfind.report import markers
+from specfind.report.answers import Answer, best_fit
 from specfind.report.figure_style import INK, set_heading, styled
 from specfind.report.spectrum_panels import (
     WAVE_LABEL,
+    draw_airglow,
     draw_markers,
+    draw_residual,
     draw_spectrum,
     marker_legend,
     spectrum_legend,
@@ -31,7 +35,9 @@ from specfind.squeze.model import Model
 from specfind.squeze.stage import SquezeConfig, SquezeStage
 
 WIDTH = 10.0  # inches
-QUASAR_SMOOTHING, LENS_SMOOTHING = 300.0, 100.0  # km/s
+RESIDUAL_HEIGHT, RESIDUAL_CAPTION = 0.9, "Residual\n± 1\N{GREEK SMALL LETTER SIGMA}"
+MOST_ACROSS = 9  # entries of a legend
+QUASAR_SMOOTHING, ANSWER_SMOOTHING, LENS_SMOOTHING = 300.0, 200.0, 100.0  # km/s
 CLOSE_UP_SMOOTHING, CLOSE_UP_REACH = 60.0, 2000.0  # km/s
 PEAK_WINDOW: dict[str, Any] = {"color": markers.VERMILION, "alpha": 0.22, "linewidth": 0}
 SIDE_WINDOW: dict[str, Any] = {"color": markers.BLUE, "alpha": 0.12, "linewidth": 0}
@@ -39,21 +45,20 @@ SIDE_WINDOW: dict[str, Any] = {"color": markers.BLUE, "alpha": 0.12, "linewidth"
 
 @styled()
 def quasar_figure(spectrum: Spectra, row: np.ndarray, model: Model | None = None) -> Figure:
-    """The peaks and lines; below, the line windows at the reported redshift and at each rival.
+    """Draw a spectrum as a quasar, with its peaks, lines, best fit and residual.
+
+    Below are the line windows at the reported redshift, and at each rival that has some probability.
 
     spectrum: a batch of one. row: its row of the squeze stage's result.
     model: the stage's, whose peaks and windows are drawn; by default the shipped one.
     """
-    model, spectrum = model or SquezeStage(SquezeConfig()).model, checked_spectra(spectrum)
-    trace, z = Trace.of(spectrum), float(row["Z"])
-    smooth = trace.smoothed(QUASAR_SMOOTHING)
+    model, spectrum = model or SquezeStage(SquezeConfig()).model, checked_spectra(spectrum)[0]
+    z = float(row["Z"])
     trials = [(z, float(row["PROB"])), *rivals_of(row)] if np.isfinite(z) else []
-    figure = Figure(figsize=(WIDTH, 3.9 + 1.1 * len(trials)))
-    heights = [3, *[1] * len(trials)]
-    top, *below = figure.subplots(
-        len(heights), sharex=True, height_ratios=heights, squeeze=False
-    ).flat
-    draw_spectrum(top, trace, smooth)
+    figure = Figure(figsize=(WIDTH, 4.7 + 1.1 * len(trials)))
+    heights = [3, RESIDUAL_HEIGHT, *[1] * len(trials)]
+    top, residual, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    _draw_fit(top, residual, _fitted(spectrum, "QSO", z), QUASAR_SMOOTHING)
     draw_markers(top, markers.QUASAR_MARKERS, z, "above")
     legend = spectrum_legend(QUASAR_SMOOTHING)
     if trials:
@@ -63,70 +68,112 @@ def quasar_figure(spectrum: Spectra, row: np.ndarray, model: Model | None = None
             Patch(**SIDE_WINDOW, label="continuum"),
         ]
     for rank, (axes, (trial_z, probability)) in enumerate(zip(below, trials, strict=True)):
-        draw_spectrum(axes, trace, smooth, smooth_only=True)
+        draw_spectrum(axes, _fitted(spectrum, "QSO", trial_z), QUASAR_SMOOTHING, smooth_only=True)
         _draw_windows(axes, model.finder.recipe.lines, trial_z)
         draw_markers(axes, markers.QUASAR_MARKERS, trial_z, "above")
         role = f"Rival {rank}" if rank else "Reported"
-        axes.text(
-            1.008, 0.5, f"{role}\nz = {trial_z:.3f}\nP = {probability:.3f}",
-            transform=axes.transAxes, va="center", fontsize=8, linespacing=1.4,
-        )  # fmt: skip
+        _caption(axes, f"{role}\nz = {trial_z:.3f}\nP = {probability:.3f}")
     figure.axes[-1].set_xlabel(WAVE_LABEL)
     _finish(figure, spectrum, row, _quasar_facts(row), legend)
     return figure
 
 
 @styled()
-def lens_figure(spectrum: Spectra, row: np.ndarray) -> Figure:
-    """The lines of source, galaxy and sky; below, a close-up of each line of the source.
+def lens_figure(spectrum: Spectra, row: np.ndarray, other: Answer | None = None) -> Figure:
+    """Draw a spectrum as a lens, with the galaxy's model and the lines of source, galaxy and sky.
+
+    Below is a close-up of each line of the source, over what is left once the galaxy is taken off.
 
     spectrum: a batch of one. row: its row of the gasnet stage's result.
+    other: someone else's answer, whose lines are marked too.
     """
-    trace, z_source, z_lens = Trace.of(spectrum), float(row["Z_SOURCE"]), float(row["Z_LENS"])
-    marked = (
+    spectrum = checked_spectra(spectrum)[0]
+    z_source, z_lens = float(row["Z_SOURCE"]), float(row["Z_LENS"])
+    trace = _fitted(spectrum, "GALAXY", z_lens)
+    marked = [
         (markers.SOURCE_MARKERS, z_source, "above", "source"),
         (markers.GALAXY_MARKERS, z_lens, "inside", "galaxy"),
         (markers.SKY_MARKERS, 0.0, None, "sky"),
-    )
+    ]
+    if other and other.lines == "source":
+        marked.append((markers.OTHER_SOURCE_MARKERS, other.z, None, other.who))
     waves = {name: rest * (1 + z_source) for name, rest in SOURCE_LINES.items()}
     waves = {name: wave for name, wave in waves.items() if trace.wave[0] < wave < trace.wave[-1]}
-    figure = Figure(figsize=(WIDTH, 5.6 if waves else 3.9))
-    grid = figure.add_gridspec(
-        1 + bool(waves), max(len(waves), 1), height_ratios=[2, 1][: 1 + bool(waves)]
-    )
-    top = figure.add_subplot(grid[0, :], xlabel=None if waves else WAVE_LABEL)
-    draw_spectrum(top, trace, trace.smoothed(LENS_SMOOTHING))
+    figure = Figure(figsize=(WIDTH, 7.4 if waves else 4.7))
+    heights = [3, RESIDUAL_HEIGHT, *[1.2, 1.2] * bool(waves)]
+    grid = figure.add_gridspec(len(heights), max(len(waves), 1), height_ratios=heights)
+    top = figure.add_subplot(grid[0, :])
+    residual = figure.add_subplot(grid[1, :], sharex=top, xlabel=None if waves else WAVE_LABEL)
+    top.tick_params(labelbottom=False)
+    _draw_fit(top, residual, trace, LENS_SMOOTHING)
     for lines, z, labels, _ in marked:
         draw_markers(top, lines, z, labels)
+    draw_markers(residual, markers.SOURCE_MARKERS, z_source)
 
-    smooth, reach = trace.smoothed(CLOSE_UP_SMOOTHING), CLOSE_UP_REACH / SPEED_OF_LIGHT
+    reach = CLOSE_UP_REACH / SPEED_OF_LIGHT
     strengths = dict(zip(SOURCE_LINES, row["LINE_SNR"], strict=True))
     for column, (name, wave) in enumerate(waves.items()):
-        axes = figure.add_subplot(grid[1, column])
-        draw_spectrum(axes, trace, smooth, (wave * (1 - reach), wave * (1 + reach)))
-        for lines, z, _, _ in marked:
-            draw_markers(axes, lines, z)
+        upper, span = figure.add_subplot(grid[2, column]), (wave * (1 - reach), wave * (1 + reach))
+        lower = figure.add_subplot(grid[3, column], sharex=upper, xlabel="Wavelength (Å)")
+        for axes, draw in ((upper, draw_spectrum), (lower, draw_residual)):
+            draw(axes, trace, CLOSE_UP_SMOOTHING, span)
+            draw_airglow(axes, 1)
+            for lines, z, _, _ in marked:
+                draw_markers(axes, lines, z)
         strength = f", S/N {strengths[name]:.1f}" if np.isfinite(strengths[name]) else ""
-        axes.set_title(markers.SOURCE_LABELS[name] + strength, fontsize=8)
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 4, 5, 10]))
-        axes.set_xlabel("Wavelength (Å)")
+        upper.set_title(markers.SOURCE_LABELS[name] + strength, fontsize=8)
+        upper.tick_params(labelbottom=False)
+        lower.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 4, 5, 10]))
+    if waves:
+        _caption(lower, RESIDUAL_CAPTION)
     legend = spectrum_legend(LENS_SMOOTHING)
     legend += [marker_legend(lines, label) for lines, z, _, label in marked if np.isfinite(z)]
-    _finish(figure, spectrum, row, _lens_facts(row), legend)
+    _finish(figure, spectrum, row, _lens_facts(row) + ([other.words] if other else []), legend)
     return figure
 
 
 @styled()
-def find_figure(spectrum: Spectra, row: np.ndarray, view: View) -> Figure:
-    """A spectrum, with the lines at the redshift of any stage's row."""
-    trace, decision = Trace.of(spectrum), view.decision
-    figure = Figure(figsize=(WIDTH, 3.9))
-    axes = figure.add_subplot(xlabel=WAVE_LABEL)
-    draw_spectrum(axes, trace, trace.smoothed(QUASAR_SMOOTHING))
-    draw_markers(axes, markers.MARKERS[view.lines], float(row[decision.redshift]), "above")
-    facts = [f"{'Selected' if row[decision.column] else 'Not selected'} as {view.words(row)}"]
-    _finish(figure, spectrum, row, facts, spectrum_legend(QUASAR_SMOOTHING))
+def answers_figure(
+    spectrum: Spectra, row: np.ndarray, answers: Sequence[Answer], facts: Sequence[str] = ()
+) -> Figure:
+    """Draw a spectrum once for each answer, with that answer's lines, best fit and residual."""
+    figure = Figure(figsize=(WIDTH, 1.3 + 3.2 * len(answers)))
+    heights = [2.4, RESIDUAL_HEIGHT] * len(answers)
+    pairs = figure.subplots(len(heights), sharex=True, height_ratios=heights).reshape(-1, 2)
+    for (top, residual), answer in zip(pairs, answers, strict=True):
+        trace = Trace.of(spectrum, answer.model(spectrum))
+        _draw_fit(top, residual, trace, ANSWER_SMOOTHING)
+        draw_markers(top, markers.MARKERS[answer.lines], answer.z, "inside")
+        top.set_title(answer.words, parse_math=False)
+        if np.isfinite(pulls := (trace.flux - trace.model) ** 2 * trace.ivar).any():
+            top.set_title(f"χ² per pixel = {np.nanmean(pulls):.2f}", loc="right")
+    limits = np.array([residual.get_ylim() for _, residual in pairs])
+    for _, residual in pairs:  # on one scale, the better fit can be seen
+        residual.set_ylim(limits.min(), limits.max())
+    figure.axes[-1].set_xlabel(WAVE_LABEL)
+    _finish(figure, spectrum, row, list(facts), spectrum_legend(ANSWER_SMOOTHING))
     return figure
+
+
+def find_figure(spectrum: Spectra, row: np.ndarray, view: View) -> Figure:
+    """A spectrum, with the lines and the model at the redshift of any stage's row."""
+    facts = [f"{'Selected' if row[view.decision.column] else 'Not selected'} as {view.words(row)}"]
+    return answers_figure(spectrum, row, [Answer(view.table.lower(), *view.modelled(row))], facts)
+
+
+def _fitted(spectrum: Spectra, object_class: str, z: float) -> Trace:
+    return Trace.of(spectrum, best_fit(spectrum, object_class, z))
+
+
+def _draw_fit(top: Axes, below: Axes, trace: Trace, smoothing: float) -> None:
+    draw_spectrum(top, trace, smoothing)
+    draw_airglow(top)
+    draw_residual(below, trace, smoothing)
+    _caption(below, RESIDUAL_CAPTION)
+
+
+def _caption(axes: Axes, text: str) -> None:
+    axes.text(1.008, 0.5, text, transform=axes.transAxes, va="center", fontsize=8, linespacing=1.4)
 
 
 def _draw_peaks(axes: Axes, spectrum: Spectra, row: np.ndarray, model: Model) -> list[Artist]:
@@ -183,12 +230,13 @@ def _finish(
 ) -> None:
     ids = spectrum.ids[0]
     who = [f"{name} {value}" for name, value in identifiers_of(ids).items()]
-    if "RA" in names_of(ids) and np.isfinite(ids["RA"]):
-        who += [f"RA {ids['RA']:.5f}°", f"Dec {ids['DEC']:+.5f}°"]
+    ra, dec = positions_of(spectrum.ids[:1])
+    if np.isfinite(ra[0]):
+        who += [iau_names(ra, dec)[0].decode(), f"RA {ra[0]:.5f}°", f"Dec {dec[0]:+.5f}°"]
     flags = [f"flags: {', '.join(flag_names(row))}"] if row["FLAGS"] else []
-    set_heading(figure, "    ".join(who), "    ".join(facts + flags))
+    set_heading(figure, *filter(None, ("    ".join(who), "    ".join(facts + flags))))
     figure.supylabel(f"Flux ({spectrum.instrument.flux_unit})")
     figure.legend(
-        handles=legend, loc="outside lower center", ncols=len(legend), columnspacing=1.4,
-        handletextpad=0.5,
+        handles=legend, loc="outside lower center", columnspacing=1.4, handletextpad=0.5,
+        ncols=-(-len(legend) // -(-len(legend) // MOST_ACROSS)),
     )  # fmt: skip

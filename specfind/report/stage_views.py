@@ -12,12 +12,15 @@ from specfind.core.statistics import proportion
 from specfind.core.tables import names_of
 from specfind.report import lens_scores
 from specfind.report.text import Scores
-from specfind.report.views import Claim, Draw, Expected, View
+from specfind.report.views import SUREST, Claim, Draw, Expected, View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LEAST_RIVAL = 0.01  # the probability from which another redshift is worth a look
+# A galaxy this near looks like a star of our own. They are common in training and rare in a survey,
+# so their odds fall as the volume at that redshift does.
+NEARBY, NEAREST = 0.005, 0.0001
 
 
 class QuasarView(View):
@@ -51,7 +54,7 @@ class QuasarView(View):
                 "the result was made with another model, whose peaks and line windows may "
                 "differ from those drawn; name it with --model"
             )
-        return lambda spectrum, row: quasar_figure(spectrum, row, searcher)
+        return lambda spectrum, row, other: quasar_figure(spectrum, row, searcher)
 
     def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
         self.draw_points(axes, found["Z"], found["SNR"])
@@ -90,7 +93,11 @@ class LensView(View):
         names = names_of(table)
         error = table["ZERR_LENS"] if "ZERR_LENS" in names else np.nan
         stars = [Claim("STAR", table["P_STAR"], 0.0)] if "P_STAR" in names else []
-        return [Claim("GALAXY", table["P_GALAXY"], table["Z_LENS"], error), *stars]
+        z, chance = table["Z_LENS"].copy(), table["P_GALAXY"].clip(max=SUREST)
+        near = np.flatnonzero(z < NEARBY)
+        odds = chance[near] / (1 - chance[near]) * (z[near].clip(NEAREST) / NEARBY) ** 2
+        chance[near] = odds / (1 + odds)
+        return [Claim("GALAXY", chance, z, error), *stars]
 
     def catalogue_columns(
         self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Draw = Callable[[Spectra, np.ndarray], "Figure"]  # from a batch of one and its row
+    from specfind.report.answers import Answer
+
+# From a batch of one, its row, and what someone else says that it is.
+Draw = Callable[[Spectra, np.ndarray, "Answer | None"], "Figure"]
 THRESHOLDS = [step / 10 for step in range(1, 10)]
+SUREST = 0.999  # no stage's probability means more than this
 
 
 class Expected(NamedTuple):
@@ -104,7 +108,7 @@ class View:
         """What draws a spectrum with its row, for a run with these settings and this model."""
         from specfind.report.spectrum_figures import find_figure
 
-        return lambda spectrum, row: find_figure(spectrum, row, self)
+        return lambda spectrum, row, other: find_figure(spectrum, row, self)
 
     def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
         """The panel of an overview that is this stage's own."""

@@ -32,12 +32,14 @@ UNITS, EPOCHS, DECAY = 48, 40, 0.03
 # and the class STAR.
 WEIGHTS = {Kind.STAR: 1.0, Kind.OTHER: 3.0, Kind.SKY: 1.0}
 OTHERWISE = 0.4
+NEAREST_GALAXY, DOUBTFUL = 0.002, 0.02  # a pipeline's galaxy below this redshift is often a star
 
 
 def train_stars(
-    batches: Sequence[Spectra], kinds: np.ndarray, seed: int, rounds: int = ROUNDS
+    batches: Sequence[Spectra], labels: np.ndarray, seed: int, rounds: int = ROUNDS
 ) -> StarModel:
-    """Fit a model to spectra, given the `Kind` of each."""
+    """Fit a model to spectra, given the KIND and the Z of each."""
+    kinds = labels["KIND"]
     is_star, rng = kinds == Kind.STAR, np.random.default_rng(seed)
     if is_star.sum() < FEWEST_STARS or is_star.all():
         raise InputError(f"must label at least {FEWEST_STARS} stars, and some other objects")
@@ -51,7 +53,9 @@ def train_stars(
             blocks.append(star_features(bases, _flat(copy)))
     features = np.vstack(blocks).astype(np.float64)
     mean, spread = features.mean(axis=0), features.std(axis=0).clip(1e-3)
-    weights = np.tile([WEIGHTS.get(kind, OTHERWISE) for kind in kinds.tolist()], rounds + 1)
+    weights = np.array([WEIGHTS.get(kind, OTHERWISE) for kind in kinds.tolist()])
+    weights[(kinds == Kind.GALAXY) & (labels["Z"] < NEAREST_GALAXY)] = DOUBTFUL
+    weights = np.tile(weights, rounds + 1)
     network = MLPClassifier((UNITS,), alpha=DECAY, max_iter=EPOCHS, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is intended
@@ -81,7 +85,9 @@ def _varied(batch: Spectra, is_star: np.ndarray, rng: np.random.Generator) -> Sp
     flux, ivar = np.zeros((2, count, pixels), np.float32)
     step = np.median(np.diff(np.log(batch.wave)))
     for row in range(count):
-        good = np.flatnonzero((batch.ivar[row] > 0) & np.isfinite(batch.flux[row] * batch.ivar[row]))
+        good = np.flatnonzero(
+            (batch.ivar[row] > 0) & np.isfinite(batch.flux[row] * batch.ivar[row])
+        )
         cuts = (rng.random(2) < CUT_SHARE) * rng.uniform(0, LARGEST_CUT * len(good), 2)
         moves = not is_star[row] and rng.random() < 0.5
         shift = int(moves * rng.uniform(0, LARGEST_REDSHIFT) / step) + rng.integers(2)

@@ -41,7 +41,7 @@ class CandidateList {
 
   refresh(index) {
     this.columns.forEach(({ value, digits }, place) => {
-      this.rows[index].cells[place].textContent = digits ? value(index).toFixed(digits) : value(index);
+      this.rows[index].cells[place].textContent = digits ? value(index)?.toFixed(digits) ?? "" : value(index);
     });
   }
 

@@ -25,9 +25,13 @@ class GradingPage {
     this.content = content;
     this.book = new GradeBook(content, tell);
     this.list = new CandidateList(content.candidates, this.book, (index) => this.show(index));
-    this.chart = new SpectrumChart(byId("chart"), (wave) => this.placeLine(wave));
-    const frames = Array.from({ length: CLOSE_UPS }, () => addElement(addElement(byId("close-ups"), "div"), "div"));
-    this.closeUps = frames.map((frame) => new SpectrumChart(frame));
+    const { airglow } = content;
+    this.residual = new ResidualChart(byId("residual"), airglow, true);
+    const follow = (span) => this.spectrum && this.residual.show(this.spectrum, this.fit, this.shiftedMarkers, span);
+    this.chart = new SpectrumChart(byId("chart"), airglow, (wave) => this.placeLine(wave), follow);
+    this.closeUps = Array.from({ length: CLOSE_UPS }, () => addElement(byId("close-ups"), "div")).map((frame) => [
+      new SpectrumChart(addElement(frame, "div"), airglow), new ResidualChart(addElement(frame, "div"), airglow, false),
+    ]);
     this.smoothings = new Map(Object.values(VIEWS).map((view) => [view, view.smoothing]));
     this.connectControls();
     this.connectFiles();
@@ -37,13 +41,21 @@ class GradingPage {
 
   get candidate() { return this.content.candidates[this.index]; }
   get opinion() { return this.book.opinions[this.index]; }
-  get z() { return this.opinion.z ?? this.candidate.z; }
-  get view() { return VIEWS[this.candidate.lines === "quasar" ? "broad" : "narrow"]; }
+  get answer() { return this.candidate.answers[this.answerIndex]; }
+  get z() { return this.opinion.z ?? this.answer.z ?? this.candidate.z ?? 0; }
+  get view() { return VIEWS[["quasar", "none"].includes(this.answer.lines) ? "broad" : "narrow"]; }
 
   // The sets of lines to mark, each with its redshift. The first is the one that can be shifted.
   get lineSets() {
-    if (this.candidate.lines === "source") return [["source", this.z], ["galaxy", this.candidate.columns.Z_LENS], ["sky", 0]];
-    return [[this.opinion.class === "GALAXY" ? "galaxy" : this.candidate.lines, this.z], ["sky", 0]];
+    const { lines } = this.answer;
+    if (lines === "source") return [["source", this.z], ["galaxy", this.candidate.columns.Z_LENS ?? NaN], ["sky", 0]];
+    const graded = this.opinion.z !== null || this.candidate.answers.length === 1 ? this.opinion.class : null;
+    return [[graded === "GALAXY" ? "galaxy" : lines === "none" ? "quasar" : lines, this.z], ["sky", 0]];
+  }
+
+  get shiftedMarkers() {
+    const [[shifted]] = this.lineSets;
+    return this.markers.filter(({ name }) => name === shifted);
   }
 
   get markers() {
@@ -56,6 +68,7 @@ class GradingPage {
   async show(index) {
     if (index === undefined) return;
     this.index = index;
+    this.answerIndex = 0;
     this.spectrum = null;
     this.book.store("current", index);
     this.list.highlight(index);
@@ -67,11 +80,31 @@ class GradingPage {
     this.drawSpectrum(null);
   }
 
+  // A redshift that the grader has set belongs to the answer that is left.
+  showAnswer(place) {
+    this.answerIndex = place % this.candidate.answers.length;
+    this.change({ z: null });
+    this.drawSpectrum(undefined);
+  }
+
+  showAnswers() {
+    const { answers } = this.candidate;
+    byId("answers").hidden = !answers.some(({ words }) => words);
+    byId("answers").replaceChildren();
+    answers.forEach(({ words }, place) => {
+      const button = addElement(byId("answers"), "button", words || "specfind");
+      button.setAttribute("aria-pressed", place === this.answerIndex);
+      button.onclick = () => this.showAnswer(place);
+    });
+    if (answers.length > 1) addElement(byId("answers"), "span", " shows the other").prepend(addElement(byId("answers"), "kbd", "O"));
+  }
+
   showFacts() {
-    const { name, kind, probability, columns, flags, rivals, spectrum, z } = this.candidate;
+    const { name, kind, probability, columns, flags, rivals, spectrum, z, imaging } = this.candidate;
     byId("name").textContent = name;
+    Object.assign(byId("imaging"), { hidden: !imaging, href: imaging || "" });
     byId("facts").textContent = [
-      `${kind} candidate`, `P ${probability?.toFixed(3)}`,
+      `${kind} candidate`, `P ${probability?.toFixed(3) ?? "unknown"}`,
       ...Object.entries(FACTS).filter(([column]) => Number.isFinite(columns[column]))
         .map(([column, [label, digits]]) => `${label} ${columns[column].toFixed(digits)}`),
       ...flags, ...(spectrum.binning > 1 ? [`binned by ${spectrum.binning}`] : []),
@@ -80,11 +113,11 @@ class GradingPage {
     byId("z-label").textContent = kind === "lens" ? "Source z" : "z";
     byId("classes").hidden = kind !== "quasar";
     byId("reported").replaceChildren();
-    [[z, probability], ...rivals].forEach(([value, chance], rank) => {
+    (z === null ? [] : [[z, probability], ...rivals]).forEach(([value, chance], rank) => {
       const button = addElement(byId("reported"), "button", ` ${value.toFixed(rank ? 3 : 4)}`);
       button.prepend(addElement(button, "kbd", rank || "R"));
       button.title = `${rank ? "Rival" : "Reported"} redshift, P = ${chance?.toFixed(3)}`;
-      button.onclick = () => this.setRedshift(rank ? value : null);
+      button.onclick = () => this.setRedshift(rank || value !== this.answer.z ? value : null);
       byId("reported").append(" ");
     });
   }
@@ -101,12 +134,14 @@ class GradingPage {
       new Option("Place a line\u2026", ""), ...lines.map(([rest, label]) => new Option(`Click on ${label}`, rest)));
     const graded = this.book.opinions.filter((opinion) => opinion.grade).length;
     byId("progress").textContent = `${graded} of ${this.book.opinions.length} graded`;
+    this.showAnswers();
     this.showLegend();
   }
 
   showLegend() {
     byId("legend").replaceChildren();
     const traces = Object.entries(TRACE_COLOURS).map(([name, colour]) => [name, { colour, dashes: [] }]);
+    traces.push(["OH", { colour: AIRGLOW.main, dashes: [] }]);
     for (const [name, { colour, dashes }] of [...traces, ...this.lineSets.map(([set]) => [set, this.content.markers[set]])]) {
       const item = addElement(byId("legend"), "span");
       const borderTopStyle = !dashes.length ? "solid" : dashes[0] > 2 ? "dashed" : "dotted";
@@ -127,8 +162,8 @@ class GradingPage {
     byId("smoothing").value = level;
     byId("smoothing-value").textContent = level ? `${SMOOTHINGS[level]} km/s` : "none";
     if (!this.spectrum) return;
-    this.smooth = smoothedFlux(this.spectrum, SMOOTHINGS[level]);
-    this.chart.show(this.spectrum, this.smooth, this.markers, span);
+    this.fit = smoothedFit(this.spectrum, this.spectrum.models[this.answer.model], SMOOTHINGS[level]);
+    this.chart.show(this.spectrum, this.fit, this.markers, span);
     this.drawCloseUps();
   }
 
@@ -145,15 +180,18 @@ class GradingPage {
     const inRange = markers.filter(({ name, wave }) => name === shifted && wave > spectrum.wave[0] && wave < spectrum.wave.at(-1));
     const centres = closeUps.flatMap((label) => inRange.filter((marker) => marker.label === label))
       .slice(0, CLOSE_UPS).map(({ wave }) => wave).sort((a, b) => a - b);
-    this.closeUps.forEach((chart, place) => {
-      chart.element.style.visibility = place < centres.length ? "" : "hidden";
+    this.closeUps.forEach((charts, place) => {
+      charts[0].element.parentNode.style.visibility = place < centres.length ? "" : "hidden";
       const span = [-1, 1].map((side) => centres[place] * (1 + (side * reach) / SPEED_OF_LIGHT));
-      if (place < centres.length) chart.show(spectrum, this.smooth, markers, span);
+      if (place < centres.length) for (const chart of charts) chart.show(spectrum, this.fit, markers, span);
     });
   }
 
+  // A verdict is on the answer that is shown, so it keeps that redshift if the stage's differs.
   change(changes) {
-    this.book.change(this.index, changes);
+    const isVerdict = changes.grade || changes.class;
+    const keeps = isVerdict && this.opinion.z === null && ![null, this.candidate.z].includes(this.answer.z);
+    this.book.change(this.index, keeps ? { ...changes, z: Math.max(this.answer.z, 0) } : changes);
     this.list.refresh(this.index);
     this.showOpinion();
     if ("z" in changes || "class" in changes) this.drawMarkers();
@@ -202,6 +240,7 @@ class GradingPage {
       arrowright: shift(1), arrowleft: shift(-1),
       "+": smooth(1), "=": smooth(1), "-": smooth(-1),
       r: () => this.setRedshift(null),
+      o: () => this.candidate.answers.length > 1 && this.showAnswer(this.answerIndex + 1),
       u: () => this.change({ grade: null }),
       m: () => byId("comment").focus(),
       z: () => this.drawSpectrum(null),

@@ -1,0 +1,78 @@
+"""Which spectra a figure or a page shows when they are asked for by name, and as what."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from specfind.core.errors import ConfigError
+from specfind.core.files import Sources
+from specfind.pipeline.lists import read_list
+from specfind.pipeline.viewed_results import Results
+from specfind.report.answers import Answer
+from specfind.report.views import View
+
+Names = Sequence[str | int] | str | int
+
+
+class Shown(NamedTuple):
+    """A row of a stage's table."""
+
+    view: View
+    row: int
+    answers: tuple[Answer, ...] = ()  # to show in place of the stage's own find; ours is first
+    other: Answer | None = None  # to show beside that find
+
+
+def chosen(
+    results: Results, names: Names = (), listed: Sources | None = None, only: str | None = None
+) -> list[Shown]:
+    """The spectra with these names, or those of a list; with `only`, all as that kind of find."""
+    if listed and np.size(names):
+        raise ConfigError("give names or a list, not both")
+    tables = results.by_view(only)
+    if not listed:
+        picks = [_most_telling(tables, rows) for rows in results.rows_called(names)]
+        ours = results.answers([row for _, row in picks])
+        return [_unopposed(tables, *it, own, only) for it, own in zip(picks, ours, strict=True)]
+    entries = read_list(listed, results.product.first_table, results.name)
+    entries = [it for it in entries if not only or it.search in ("", only)]
+    by_kind = {view.decision.plural: view for view in tables}
+    # Two classes are compared as a stage that gives one, whose grades can then settle the matter.
+    judge = next((view for view in tables if view.decision.classes), None)
+    shown = []
+    for it, own in zip(entries, results.answers([it.row for it in entries]), strict=True):
+        view = by_kind.get(it.search) or (judge if it.other else None)
+        if view is None:
+            view, _ = _most_telling(tables, np.array([it.row]))
+        if it.other and view.decision.classes:
+            shown.append(Shown(view, it.row, (own, it.other)))
+        else:
+            shown.append(_unopposed(tables, view, it.row, own, only or it.search, it.other))
+    return shown
+
+
+def _unopposed(
+    tables: dict[View, np.ndarray],
+    view: View,
+    row: int,
+    ours: Answer,
+    kind: str | None,
+    other: Answer | None = None,
+) -> Shown:
+    """No stage has a figure for a star, so unless a kind is asked for it is shown as our answer."""
+    is_star = ours.name == "STAR" and not (kind or other or tables[view][view.decision.column][row])
+    return Shown(view, row, (ours,) if is_star else (), other)
+
+
+def _most_telling(tables: dict[View, np.ndarray], rows: np.ndarray) -> tuple[View, int]:
+    """The stage that selected the spectrum, or else can say something of it; and its best row."""
+
+    def merit(choice: tuple[View, int]) -> tuple[Any, ...]:
+        view, row = choice[0], tables[choice[0]][choice[1]]
+        if row[view.decision.column]:
+            return 0, view.rank
+        return 1 if view.words_otherwise(row) else 2, view.rank == 0
+
+    best = ((view, int(view.decision.ranked(it, rows)[0])) for view, it in tables.items())
+    return min(best, key=merit)
