@@ -158,8 +158,11 @@ class Samples:
         directory.mkdir()
         for part, numbers in enumerate(np.split(plates, 10)):
             tiled = {name: np.tile(table, 100) for name, table in tables.items()}
+            rng = np.random.default_rng(part)  # a sixth of the rows repeat another, 0.2" away
+            places = rng.uniform((0, -10), (360, 70), (len(numbers), 2))
+            places[1::6] = places[::6] + rng.normal(0, 0.1 / 3600, places[::6].shape)
             for table in tiled.values():
-                table["PLATE"] = numbers
+                table["PLATE"], (table["RA"], table["DEC"]) = numbers, places.T
             inputs = inputs_table([(Path(f"{part}.fits"), len(numbers))], [])
             write_product(
                 OutputFile(directory / f"{part}.fits", "run"),

@@ -8,6 +8,7 @@ from samples import SIZES
 # To score or train takes examples of each class, which one spectrum cannot give.
 LABELLED_SIZES = [50, *SIZES[1:]]
 OUTPUTS = {
+    "catalogue": "c.fits",
     "merge": "m.fits",
     "priors": "p.fits",
     "lenses": "l.csv",
@@ -122,6 +123,17 @@ def test_evaluate(command, samples, rows):
 def test_million_rows_merge(command, samples):
     words = "merge", samples.million()[0], "-o", "m.fits", "--overwrite"
     assert "1,000,000 rows" in command(*words, spectra=10**6)
+
+
+@pytest.mark.parametrize("suffix", ["fits", "csv"])
+def test_million_rows_catalogue(command, samples, suffix):
+    words = "catalogue", samples.million()[0], "-o", f"c.{suffix}", "--overwrite"
+    assert "repeat observations merged" in command(*words, spectra=10**6)
+
+
+def test_100000_rows_catalogue(command, samples):
+    words = "catalogue", samples.million()[0] / "0.fits", "-o", "c.fits", "--overwrite"
+    assert "repeat observations merged" in command(*words, spectra=10**5)
 
 
 def test_million_rows_evaluate(command, samples):

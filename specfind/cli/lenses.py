@@ -17,7 +17,8 @@ EXAMPLES = (
 
 def add_arguments(parser: Parser) -> None:
     common.add_results(parser)
-    common.add_output(parser, "FITS, or .csv")
+    common.add_output(parser, "FITS, .csv or .ecsv")
+    common.add_radius(parser)
     common.add_files(parser, "--redshifts", "a pipeline's tables, for Z_PIPELINE and THETA_E")
     common.add_files(parser, "--known", "tables of known lenses, with RA, DEC and perhaps NAME")
     parser.add_argument(

@@ -14,6 +14,7 @@ from specfind.core.spectra import Spectra
 from specfind.core.tables import names_of
 from specfind.grading import grade_files
 from specfind.grading.page_spectra import packed_spectrum
+from specfind.pipeline.lens_catalogue import imaging_links
 from specfind.report.answers import SOURCE, Answer, best_fit
 from specfind.report.markers import MARKERS, oh_forest
 from specfind.report.views import View, flag_names
@@ -33,11 +34,12 @@ def candidate_entry(
 
     answers: what to show in place of the stage's own find. other: what to offer beside it.
     """
-    z, models = _number(row[view.decision.redshift]), [it.model(spectrum) for it in answers]
+    probability, models = row[view.decision.probability], [it.model(spectrum) for it in answers]
     readings = [_reading(it, place) for place, it in enumerate(answers)]
     if not answers:
         models = [best_fit(spectrum, *view.modelled(row))]
-        readings = [{"words": "", "lines": view.lines, "z": z, "model": 0}]
+        own = Answer("", view.decision.name, row[view.decision.redshift], probability)
+        readings = [_reading(own, 0) | {"words": "", "lines": view.lines}]
     if other:  # another source lies behind the same galaxy
         models += [other.model(spectrum)] * (other.name != SOURCE)
         readings.append(_reading(other, len(models) - 1))
@@ -47,9 +49,10 @@ def candidate_entry(
         "answers": readings,
         "id": identifiers,
         "name": "-".join(identifiers.values()),
-        "probability": _number(row[view.decision.probability]),
-        "z": z,
+        "probability": _number(probability),
+        "z": _number(row[view.decision.redshift]),
         "columns": {name: _number(row[name]) for name in shown if name in names_of(row)},
+        "imaging": imaging_links(np.atleast_1d(row))[0],
         "flags": flag_names(row),
         "rivals": [list(map(_number, rival)) for rival in view.rivals(row)],
         "spectrum": packed_spectrum(spectrum, models),
@@ -87,7 +90,8 @@ def page_html(title: str, candidates: list[dict[str, Any]]) -> str:
 
 
 def _reading(answer: Answer, model: int) -> dict[str, Any]:
-    return {"words": answer.words, "lines": answer.lines, "z": _number(answer.z), "model": model}
+    numbers = {"z": _number(answer.z), "probability": _number(answer.probability), "model": model}
+    return {"name": answer.name, "words": answer.words, "lines": answer.lines, **numbers}
 
 
 def _asset(name: str) -> str:

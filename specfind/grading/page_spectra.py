@@ -19,7 +19,7 @@ NO_MODEL = -LARGEST - 1
 
 
 def packed_spectrum(spectrum: Spectra, models: Sequence[np.ndarray] = ()) -> dict[str, Any]:
-    """Rows of small integers, deflated: wavelength, flux, noise (0 where masked), and each model."""
+    """Rows of small integers, deflated: wavelength, flux, noise (0 if masked), and each model."""
     trace = Trace.of(spectrum)
     binning = -(-len(trace.wave) // MAX_PIXELS)
     trace = trace.binned(binning)

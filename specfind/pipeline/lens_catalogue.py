@@ -7,8 +7,8 @@ import numpy as np
 
 from specfind.core.columns import GIVEN, Column
 from specfind.core.flags import Flag
-from specfind.core.identifiers import spectrum_codes
 from specfind.core.lines import SOURCE_LINES
+from specfind.core.positions import RADIUS, one_per_object, positions_of
 from specfind.core.tables import make_table, names_of, side_by_side, stack_tables
 from specfind.gasnet.columns import LENS, RESULT
 from specfind.gasnet.readings import LONE_LINES, einstein_radius, other_readings
@@ -49,15 +49,15 @@ def ranked_candidates(
     known: KnownLenses | None = None,
     keep_recurring: bool = False,
     note: Callable[[str], object] = str,
+    radius: float = RADIUS,
 ) -> np.ndarray:
-    """The catalogue of a GASNET table's candidates, best first and each spectrum once.
+    """The catalogue of a GASNET table's candidates, best first and each object once.
 
     Those whose lines recur across the table, as observed or in the galaxies' frame, are left out
     and counted to `note`; with `keep_recurring` they stay, with the flag RECURRING.
     """
     rows = LENS.ranked(table, np.flatnonzero(table[LENS.column]))
-    _, best_of_each = np.unique(spectrum_codes(table[rows]), return_index=True)
-    rows, objects = rows[np.sort(best_of_each)], object_numbers(table)
+    rows, objects = one_per_object(table, rows, radius), object_numbers(table)
     recurs = (recurring(table, objects) | recurring(table, objects, in_galaxy_frame=True))[rows]
     catalogue = catalogue_of(table, rows if keep_recurring else rows[~recurs], redshifts)
     if keep_recurring:
@@ -65,7 +65,7 @@ def ranked_candidates(
     elif recurs.any():
         note(f"candidates left out, since their lines recur across the results: {recurs.sum():,}")
     if known:
-        names, apart = known.match(*_places(catalogue))
+        names, apart = known.match(*positions_of(catalogue))
         catalogue = side_by_side(catalogue, make_table(KNOWN=names, KNOWN_SEP=apart))
     return catalogue
 
@@ -88,10 +88,6 @@ def catalogue_of(table: np.ndarray, rows: np.ndarray, redshifts: Truth | None) -
         for line, name in enumerate(SOURCE_LINES)
         for suffix in ("", "_ERR")
     }
-    links = [
-        IMAGING.format(ra, dec) if np.isfinite(ra + dec) else ""
-        for ra, dec in zip(*_places(table), strict=True)
-    ]
     return make_table(
         RANK=np.arange(1, len(rows) + 1),
         **{name: table[name] for name in (*ids, "P_LENS")},
@@ -105,7 +101,7 @@ def catalogue_of(table: np.ndarray, rows: np.ndarray, redshifts: Truth | None) -
         **other_readings(table),
         VDISP=dispersion,
         THETA_E=einstein_radius(dispersion, table["Z_LENS"], table["Z_SOURCE"]),
-        IMAGING=np.array(links, str),
+        IMAGING=np.array(imaging_links(table), str),
     )
 
 
@@ -116,10 +112,10 @@ def write_catalogue(output: OutputFile, table: np.ndarray, product: Product, vie
     write_table(output, view.decision.plural.upper(), table, header)
 
 
-def _places(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    blank = np.full(len(table), np.nan)
-    ra, dec = (table[name] if name in names_of(table) else blank for name in ("RA", "DEC"))
-    return ra, dec
+def imaging_links(table: np.ndarray) -> list[str]:
+    """For each row, the address of an image of its place on the sky; empty if it has none."""
+    places = zip(*positions_of(table), strict=True)
+    return [IMAGING.format(ra, dec) if np.isfinite(ra) else "" for ra, dec in places]
 
 
 def _dispersions(table: np.ndarray, paths: list[Path]) -> np.ndarray:

@@ -80,7 +80,10 @@ def object_catalogue(
 
     Sky fibres and unplugged ones hold no object, and are left out.
     """
-    first, found = next(iter(tables.values())), classify(tables)
+    first = next(iter(tables.values()))
+    # First, since the join needs much memory while it lasts.
+    theirs = _pipeline_answers(pipeline, first) if pipeline else None
+    found = classify(tables)
     ra, dec = positions_of(first)
     is_object = found.flags & classes.NO_OBJECT == 0
     snr = next((it["SNR"] for it in tables.values() if "SNR" in names_of(it)), np.nan * ra)
@@ -102,15 +105,15 @@ def object_catalogue(
         blend = columns["IS_BLEND"] & ~columns["IS_LENS_CANDIDATE"]
         columns["Z_LENS"][blend] = found.z_front[blend]
         columns["Z_SOURCE"][blend] = found.z_behind[blend]
-    if pipeline:
-        columns |= _compared(found, pipeline.match(first, once=False).labels, rows)
+    if theirs:
+        columns |= _compared(found, *(it[rows] for it in theirs))
     table = finished(columns, found.flags)
     empty = len(first) - int(is_object.sum())
     return ObjectCatalogue(table, objects, len(first) - empty - int(objects.sum()), empty)
 
 
 def disagreements(table: np.ndarray) -> np.ndarray:
-    """The rows of a catalogue that differ from the pipeline's, those that we are surest of first."""
+    """The rows of a catalogue that differ from the pipeline's, with our surest answers first."""
     rows = np.flatnonzero(np.strings.str_len(table["DISAGREEMENT"]))
     return table[rows[np.argsort(-table["P_CLASS"][rows], kind="stable")]]
 
@@ -195,8 +198,12 @@ def _best_spectra(
     return best, agree[codes]
 
 
-def _compared(found: Classes, labels: np.ndarray, rows: np.ndarray) -> Columns:
-    theirs, z = classes.codes_of(labels["KIND"][rows]), labels["Z"][rows]
+def _pipeline_answers(pipeline: Truth, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labels = pipeline.match(ids, once=False).labels
+    return classes.codes_of(labels["KIND"]), labels["Z"].copy()
+
+
+def _compared(found: Classes, theirs: np.ndarray, z: np.ndarray) -> Columns:
     differences = [theirs == classes.UNKNOWN, theirs != found.code]
     differences.append(~same_redshift(theirs, found.z, z))
     words = np.array(DISAGREEMENTS, bytes)[np.select(differences, range(len(DISAGREEMENTS)))]

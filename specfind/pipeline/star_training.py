@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from specfind.core.errors import InputError
+from specfind.core.stages import stage
 from specfind.gasnet.stars import star_model_bytes
 from specfind.gasnet.training.stars import train_stars
 from specfind.io.outputs import OutputFile
@@ -23,9 +26,13 @@ def train_star_model(
     batches, match = with_labels(read_all(input_files(sources, note), True, cores), truth)
     for line in match.notes():
         note(line)
+    # Some stars are labelled as distant galaxies, and the galaxy search finds those at rest.
+    labels, search = match.labels[match.known], stage("gasnet", threads=cores)
+    found = np.concatenate([search.run(batch) for batch in batches])
+    labels["Z"] = np.fmin(labels["Z"], np.where(found["P_GALAXY"] > 0.5, found["Z_LENS"], np.nan))
     try:
-        model = train_stars(batches, match.labels[match.known], seed)
+        model = train_stars(batches, labels, seed)
     except InputError as error:
         raise InputError(f"{truth.name}: {error}") from None
     output.write(star_model_bytes(model))
-    return int(match.known.sum())
+    return len(labels)

@@ -217,7 +217,7 @@ class Results:
         from specfind.pipeline.lens_catalogue import ranked_candidates
 
         tables = Truth.of(redshifts) if redshifts else None, KnownLenses(known) if known else None
-        return ranked_candidates(self.table("lenses"), *tables, keep_recurring, note)
+        return ranked_candidates(self.table("lenses"), *tables, keep_recurring, note, self.radius)
 
     def priors(self, function: str = "tophat") -> np.ndarray:
         """The table that `specfind priors` writes, with this "tophat" or "gaussian" function."""

@@ -47,7 +47,7 @@ SIDE_WINDOW: dict[str, Any] = {"color": markers.BLUE, "alpha": 0.12, "linewidth"
 def quasar_figure(spectrum: Spectra, row: np.ndarray, model: Model | None = None) -> Figure:
     """Draw a spectrum as a quasar, with its peaks, lines, best fit and residual.
 
-    Below are the line windows at the reported redshift, and at each rival that has some probability.
+    Below are the line windows at the reported redshift, and at each rival of some probability.
 
     spectrum: a batch of one. row: its row of the squeze stage's result.
     model: the stage's, whose peaks and windows are drawn; by default the shipped one.

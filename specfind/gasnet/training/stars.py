@@ -32,7 +32,7 @@ UNITS, EPOCHS, DECAY = 48, 40, 0.03
 # and the class STAR.
 WEIGHTS = {Kind.STAR: 1.0, Kind.OTHER: 3.0, Kind.SKY: 1.0}
 OTHERWISE = 0.4
-NEAREST_GALAXY, DOUBTFUL = 0.002, 0.02  # a pipeline's galaxy below this redshift is often a star
+NEAREST_GALAXY, DOUBTFUL = 0.001, 0.02  # a pipeline's galaxy below this redshift is often a star
 
 
 def train_stars(

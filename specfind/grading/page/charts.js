@@ -11,7 +11,7 @@ const AXIS = { drawGrid: false, axisLineColor: "#777", axisLabelFontSize: 11 };
 
 class SpectrumChart {
   // With `onClick` it is the main chart; without, a close-up that follows its line.
-  constructor(element, airglow, onClick, onMove) {
+  constructor(element, airglow, { onClick, onMove, options = {} } = {}) {
     Object.assign(this, { element, airglow });
     this.isMain = Boolean(onClick);
     this.markers = [];
@@ -32,6 +32,7 @@ class SpectrumChart {
       underlayCallback: (canvas, area, graph) => this.drawBehind(canvas, area, graph),
       plugins: [{ activate: () => ({ didDrawChart: (event) => this.drawLabels(event.drawingContext, event.dygraph) }) }],
       ...(this.isMain ? mainOptions : { legend: "never", interactionModel: {} }),
+      ...options,
     });
     new ResizeObserver(() => this.graph.resize()).observe(element);
   }
@@ -145,13 +146,13 @@ class SpectrumChart {
 // The smoothed flux less the model, over its noise. It follows the chart above it.
 class ResidualChart extends SpectrumChart {
   constructor(element, airglow, isWide) {
-    super(element, isWide ? [] : airglow);
-    this.isWide = isWide;
-    this.graph.updateOptions({
-      axes: { x: { drawAxis: true, pixelsPerLabel: isWide ? 60 : 45 }, y: { pixelsPerLabel: 22 } },
+    const options = {
+      axes: { x: { ...AXIS, pixelsPerLabel: isWide ? 60 : 45 }, y: { ...AXIS, axisLabelWidth: 34, pixelsPerLabel: 20 } },
       series: { smoothed: { strokeWidth: isWide ? 0.8 : 1.4 }, model: { strokeWidth: 0.8 } },
       ...(isWide ? { xlabel: "Observed wavelength (\u00c5, vacuum)", xLabelHeight: 16 } : {}),
-    });
+    };
+    super(element, isWide ? [] : airglow, { options });
+    this.isWide = isWide;
   }
 
   rowAt(pixel) {

@@ -13,15 +13,16 @@ function addElement(parent, tag, text = "") {
 class CandidateList {
   constructor(candidates, book, onChoose) {
     Object.assign(this, { candidates, book, onChoose });
+    const ours = (index) => candidates[index].answers[0];
     this.columns = [
       { title: "Name", value: (index) => candidates[index].name },
-      { title: "Kind", value: (index) => candidates[index].kind },
-      { title: "P", digits: 3, value: (index) => candidates[index].probability },
-      { title: "z", digits: 3, value: (index) => book.opinions[index].z ?? candidates[index].z },
+      { title: "Kind", value: (index) => ours(index).name },
+      { title: "P", digits: 3, value: (index) => ours(index).probability },
+      { title: "z", digits: 3, value: (index) => book.opinions[index].z ?? ours(index).z },
       { title: "S/N", digits: 1, value: (index) => candidates[index].columns.SNR ?? 0 },
       { title: "Grade", value: (index) => book.opinions[index].grade ?? "" },
     ];
-    for (const kind of new Set(candidates.map((it) => it.kind))) byId("kind-filter").add(new Option(kind));
+    for (const kind of new Set(candidates.map((it) => it.answers[0].name))) byId("kind-filter").add(new Option(kind));
     this.order = candidates.map((_, index) => index);
     this.body = document.querySelector("tbody");
     for (const column of this.columns) {
@@ -66,7 +67,7 @@ class CandidateList {
       const opinion = this.book.opinions[index];
       const words = [candidate.name, ...candidate.flags, opinion.comment].join(" ").toLowerCase();
       this.rows[index].hidden = !(words.includes(text.trim().toLowerCase())
-        && ["", candidate.kind].includes(kind) && ["", opinion.grade ?? "none"].includes(grade));
+        && ["", candidate.answers[0].name].includes(kind) && ["", opinion.grade ?? "none"].includes(grade));
     });
     const visible = this.visible();
     byId("no-match").hidden = visible.length > 0;

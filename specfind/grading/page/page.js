@@ -28,7 +28,7 @@ class GradingPage {
     const { airglow } = content;
     this.residual = new ResidualChart(byId("residual"), airglow, true);
     const follow = (span) => this.spectrum && this.residual.show(this.spectrum, this.fit, this.shiftedMarkers, span);
-    this.chart = new SpectrumChart(byId("chart"), airglow, (wave) => this.placeLine(wave), follow);
+    this.chart = new SpectrumChart(byId("chart"), airglow, { onClick: (wave) => this.placeLine(wave), onMove: follow });
     this.closeUps = Array.from({ length: CLOSE_UPS }, () => addElement(byId("close-ups"), "div")).map((frame) => [
       new SpectrumChart(addElement(frame, "div"), airglow), new ResidualChart(addElement(frame, "div"), airglow, false),
     ]);
@@ -101,11 +101,12 @@ class GradingPage {
 
   showFacts() {
     const { name, kind, probability, columns, flags, rivals, spectrum, z, imaging } = this.candidate;
+    const isFind = this.candidate.answers[0].z === z;
     byId("name").textContent = name;
     Object.assign(byId("imaging"), { hidden: !imaging, href: imaging || "" });
     byId("facts").textContent = [
-      `${kind} candidate`, `P ${probability?.toFixed(3) ?? "unknown"}`,
-      ...Object.entries(FACTS).filter(([column]) => Number.isFinite(columns[column]))
+      ...(isFind ? [`${kind} candidate`, `P ${probability?.toFixed(3) ?? "unknown"}`] : [`A to D grade it as a ${kind}`]),
+      ...Object.entries(FACTS).filter(([column]) => Number.isFinite(columns[column]) && (isFind || ["RA", "DEC"].includes(column)))
         .map(([column, [label, digits]]) => `${label} ${columns[column].toFixed(digits)}`),
       ...flags, ...(spectrum.binning > 1 ? [`binned by ${spectrum.binning}`] : []),
     ].join("  \u00b7  ");
@@ -113,11 +114,11 @@ class GradingPage {
     byId("z-label").textContent = kind === "lens" ? "Source z" : "z";
     byId("classes").hidden = kind !== "quasar";
     byId("reported").replaceChildren();
-    (z === null ? [] : [[z, probability], ...rivals]).forEach(([value, chance], rank) => {
+    (z === null || !isFind ? [] : [[z, probability], ...rivals]).forEach(([value, chance], rank) => {
       const button = addElement(byId("reported"), "button", ` ${value.toFixed(rank ? 3 : 4)}`);
       button.prepend(addElement(button, "kbd", rank || "R"));
       button.title = `${rank ? "Rival" : "Reported"} redshift, P = ${chance?.toFixed(3)}`;
-      button.onclick = () => this.setRedshift(rank || value !== this.answer.z ? value : null);
+      button.onclick = () => this.setRedshift(rank ? value : null);
       byId("reported").append(" ");
     });
   }
