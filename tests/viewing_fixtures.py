@@ -24,6 +24,17 @@ def found(result):
     return {"lens": results.finds("lenses"), "quasar": results.finds("quasars")}
 
 
+@pytest.fixture(scope="session")
+def pipeline(found, tmp_path_factory):
+    """A table that calls the best quasar a star, shifts the second, and agrees on the third."""
+    rows = found["quasar"][:3]
+    answers = zip(rows, ("STAR", "QSO", "QSO"), rows["Z"] * (0, 1, 1) + (0, 0.3, 0), strict=True)
+    lines = [",".join([*identifiers_of(row).values(), name, str(z)]) for row, name, z in answers]
+    path = tmp_path_factory.mktemp("pipeline") / "pipeline.csv"
+    path.write_text("\n".join(["PLATE,MJD,FIBERID,CLASS,Z", *lines]))
+    return path
+
+
 @pytest.fixture
 def grade_file(tmp_path):
     """Writes one from (row, grade) or (row, grade, other fields)."""

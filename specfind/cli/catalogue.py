@@ -44,7 +44,7 @@ def run(arguments: Arguments, results: "Results") -> None:
     if a.disagreements and a.disagreements.resolve() == a.output.resolve():
         raise ConfigError(f"{a.output}: cannot hold both the catalogue and the disagreements")
     guard = {"inputs": [Path(it) for it in a.redshifts], "recognises": objects.is_catalogue}
-    output = common.checked_output(a, "catalogue", **guard)
+    output = common.checked_output(a, "catalogue", a.output, **guard)
     listing = a.disagreements and common.checked_output(a, "catalogue", a.disagreements, **guard)
     pipeline = Truth(a.redshifts) if a.redshifts else None
     made = objects.object_catalogue(results.by_view(), results.radius, a.keep_repeats, pipeline)

@@ -34,11 +34,12 @@ def candidate_entry(
 
     answers: what to show in place of the stage's own find. other: what to offer beside it.
     """
-    probability, models = row[view.decision.probability], [it.model(spectrum) for it in answers]
+    probability = float(row[view.decision.probability])
+    models = [it.model(spectrum) for it in answers]
     readings = [_reading(it, place) for place, it in enumerate(answers)]
     if not answers:
         models = [best_fit(spectrum, *view.modelled(row))]
-        own = Answer("", view.decision.name, row[view.decision.redshift], probability)
+        own = Answer("", view.decision.name, float(row[view.decision.redshift]), probability)
         readings = [_reading(own, 0) | {"words": "", "lines": view.lines}]
     if other:  # another source lies behind the same galaxy
         models += [other.model(spectrum)] * (other.name != SOURCE)

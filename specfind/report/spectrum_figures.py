@@ -128,7 +128,7 @@ def lens_figure(spectrum: Spectra, row: np.ndarray, other: Answer | None = None)
         _caption(lower, RESIDUAL_CAPTION)
     legend = spectrum_legend(LENS_SMOOTHING)
     legend += [marker_legend(lines, label) for lines, z, _, label in marked if np.isfinite(z)]
-    _finish(figure, spectrum, row, _lens_facts(row) + ([other.words] if other else []), legend)
+    _finish(figure, spectrum, row, _lens_facts(row), legend, other.words if other else "")
     return figure
 
 
@@ -226,7 +226,12 @@ def _lens_facts(row: np.ndarray) -> list[str]:
 
 
 def _finish(
-    figure: Figure, spectrum: Spectra, row: np.ndarray, facts: list[str], legend: list[Artist]
+    figure: Figure,
+    spectrum: Spectra,
+    row: np.ndarray,
+    facts: list[str],
+    legend: list[Artist],
+    more: str = "",
 ) -> None:
     ids = spectrum.ids[0]
     who = [f"{name} {value}" for name, value in identifiers_of(ids).items()]
@@ -234,7 +239,7 @@ def _finish(
     if np.isfinite(ra[0]):
         who += [iau_names(ra, dec)[0].decode(), f"RA {ra[0]:.5f}°", f"Dec {dec[0]:+.5f}°"]
     flags = [f"flags: {', '.join(flag_names(row))}"] if row["FLAGS"] else []
-    set_heading(figure, *filter(None, ("    ".join(who), "    ".join(facts + flags))))
+    set_heading(figure, *filter(None, ("    ".join(who), "    ".join(facts + flags), more)))
     figure.supylabel(f"Flux ({spectrum.instrument.flux_unit})")
     figure.legend(
         handles=legend, loc="outside lower center", columnspacing=1.4, handletextpad=0.5,

@@ -8,9 +8,10 @@ import pytest
 
 import specfind
 from specfind.core.constants import SPEED_OF_LIGHT
+from specfind.core.identifiers import identifiers_of
 from specfind.core.tables import columns_of, make_table
 from specfind.grading.html import candidate_entry, page_html
-from specfind.grading.page_spectra import MAX_PIXELS, packed_spectrum
+from specfind.grading.page_spectra import MAX_PIXELS
 from specfind.io.outputs import OutputFile
 from specfind.io.products import read_product, write_product
 from specfind.report.stage_views import QuasarView
@@ -154,13 +155,87 @@ def test_the_page_shows_the_spectrum_that_was_read(cli, visit, result, found, pl
     trace = Trace.of(specfind.read(plate[0])[found["quasar"]["FIBERID"][0] - 1])
     wave, flux, noise, smooth = (
         np.array(tab.evaluate(f"Array.from(page.{name})"), float)
-        for name in ("spectrum.wave", "spectrum.flux", "spectrum.noise", "smooth")
+        for name in ("spectrum.wave", "spectrum.flux", "spectrum.noise", "fit.smooth")
     )
     assert np.array_equal(np.isnan(flux), trace.masked)
     assert np.abs(wave - trace.wave).max() < 0.001
     assert np.nanmax(np.abs(noise / trace.noise - 1)) < 0.012
     assert np.nanmax(np.abs(flux - trace.flux) / trace.noise) < 0.1
     assert np.nanmedian(np.abs(smooth - trace.smoothed(300)) / trace.noise) < 0.02
+
+
+def array(tab, name):
+    return np.array(tab.evaluate(f"Array.from(page.{name})"), float)
+
+
+def has_colour(tab, selector, rgb):
+    return tab.evaluate(
+        """([selector, rgb]) => [...document.querySelectorAll(`${selector} canvas`)].some((it) => {
+          const copy = new OffscreenCanvas(it.width, it.height).getContext("2d");
+          copy.drawImage(it, 0, 0);
+          const { data } = copy.getImageData(0, 0, it.width, it.height);
+          const isAt = (at) => rgb.every((value, step) => Math.abs(data[at + step] - value) < 4);
+          return data.some((_, at) => at % 4 == 0 && isAt(at));
+        })""",
+        [selector, rgb],
+    )
+
+
+def test_the_page_shows_the_model_and_the_residual(cli, visit, result, found, plate):
+    row = found["lens"][0]
+    cli("inspect", result, "--id", row["FIBERID"], "-o", "page.html")
+    tab, spectrum = visit("page.html"), specfind.read(plate[0])[row["FIBERID"] - 1]
+    trace = Trace.of(spectrum, specfind.best_fit(spectrum, "GALAXY", row["Z_LENS"]))
+    left = trace.with_flux(trace.flux - trace.model)
+    assert np.nanmax(np.abs(array(tab, "spectrum.models[0]") - trace.model) / trace.noise) < 0.1
+    assert np.nanmedian(np.abs(array(tab, "fit.residual") - left.smoothed(70)) / trace.noise) < 0.03
+    assert np.nanmedian(array(tab, "fit.band") / left.smoothed_noise(70)) == pytest.approx(1, 0.02)
+    model, band = [230, 159, 0], [204, 121, 167]
+    assert has_colour(tab, "#chart", model) and has_colour(tab, "#residual", band)
+    assert has_colour(tab, "#close-ups", model) and has_colour(tab, "#close-ups", band)
+    tab.evaluate("page.chart.graph.updateOptions({ dateWindow: [5000, 6000] })")
+    assert tab.evaluate("page.residual.graph.xAxisRange()") == [5000, 6000]
+    assert f"ra={row['RA']:.6f}&dec={row['DEC']:.6f}" in tab.get_attribute("#imaging", "href")
+
+
+def test_a_list_of_disagreements_is_settled_on_the_page(cli, visit, result, found, pipeline):
+    cli("catalogue", result, "-o", "c.fits", "--redshifts", pipeline, "--disagreements", "d.csv")
+    assert "2 candidates" in cli("inspect", result, "--list", "d.csv", "-o", "page.html").out
+    tab, z = visit("page.html"), found["quasar"]["Z"][1]
+    names = ["-".join(identifiers_of(row).values()) for row in found["quasar"][:2]]
+    tab.click(f"td >> text='{names[0]}'")
+    ours, theirs = tab.locator("#answers button").all_text_contents()
+    assert ours.startswith("specfind: QSO at z") and theirs == "pipeline: STAR"
+    press(tab, "a")
+    tab.click(f"td >> text='{names[1]}'")
+    press(tab)
+    scatter, before = np.nanstd(array(tab, "fit.residual")), picture(tab)
+    press(tab, "o")
+    assert tab.text_content("#answers [aria-pressed=true]") == f"pipeline: QSO at z = {z + 0.3:.4f}"
+    assert np.nanstd(array(tab, "fit.residual")) > scatter and picture(tab) != before
+    press(tab, "a")
+    export(tab, "g.json")
+    truth = specfind.Results(result).graded("g.json")
+    assert truth["Z"] == pytest.approx([found["quasar"]["Z"][0], z + 0.3], abs=1e-5)
+
+
+def test_the_doubtful_come_first_and_an_empty_fibre_can_be_shown(cli, visit, result):
+    cli(
+        "inspect",
+        result,
+        "--only",
+        "quasars",
+        "--min-prob",
+        0.05,
+        "--doubtful-first",
+        "-o",
+        "a.html",
+    )
+    sureness = np.abs(np.array(column(visit("a.html"), 3), float) - 0.5)
+    assert (np.diff(sureness) > -1e-9).all() and sureness[0] < 0.45 < sureness[-1]
+    table = specfind.Results(result).table("quasars")
+    cli("inspect", result, "--id", table["FIBERID"][np.isnan(table["Z"])][0], "-o", "b.html")
+    assert np.isnan(array(visit("b.html"), "fit.residual")).all()
 
 
 @pytest.mark.parametrize("name", [MARKUP, "=1+1", -(2**63) + 1])
@@ -171,7 +246,7 @@ def test_names_and_comments_stay_exact_text(cli, visit, result, found, mocks, na
     table = make_table(TARGID=np.array([name]), **own)
     product.tables = {"SQUEZE": table}
     write_product(OutputFile(Path("named.fits"), "run"), product)
-    entry = candidate_entry(QUASARS, table[0], packed_spectrum(mocks[0][0]))
+    entry = candidate_entry(QUASARS, table[0], mocks[0][0])
     Path("page.html").write_text(page_html(MARKUP, [entry]))
 
     tab = visit("page.html")
@@ -191,7 +266,7 @@ def test_500_long_spectra_make_a_small_quick_page(visit, found, tmp_path):
     rng, pixels = np.random.default_rng(0), 2 * MAX_PIXELS
     noise = rng.lognormal(0, 0.3, pixels)
     spectrum = specfind.Spectra(np.linspace(3660, 9590, pixels), rng.normal(5, noise), noise**-2)
-    entry = candidate_entry(QUASARS, found["quasar"][0], packed_spectrum(spectrum))
+    entry = candidate_entry(QUASARS, found["quasar"][0], spectrum)
     path = tmp_path / "page.html"
     path.write_text(page_html("long", [{**entry, "id": {"ROW": str(row)}} for row in range(500)]))
     assert path.stat().st_size < 15e6

@@ -24,21 +24,27 @@ def marked(axes, colour):
     return np.array([line.get_xdata()[0] for line in axes.lines if line.get_color() == colour])
 
 
-def test_a_quasar_has_its_peak_and_a_panel_for_each_redshift(result, found):
-    row = next(row for row in found["quasar"] if np.isfinite(row["Z_ALT"]).all() and row["Z"] > 2)
-    (figure,) = spectrum_figures(Results(result), [f"{row['PLATE']}-60000-{row['FIBERID']:04}"])
-    top, *panels = figure.axes
-    for axes, z in zip(panels, [row["Z"], *row["Z_ALT"]], strict=True):
+def drawn(axes, name):
+    (artist,) = (it for it in axes.get_children() if it.get_gid() == name)
+    return artist
+
+
+def test_a_quasar_has_its_peak_and_a_panel_for_each_likely_redshift(plate, found):
+    row = next(row for row in found["quasar"] if row["Z"] > 2).copy()
+    row["Z_ALT"], row["PROB_ALT"] = (1.1, 0.5, 3), (0.2, 0.02, 0.001)
+    top, _, *panels = quasar_figure(specfind.read(plate[0])[row["FIBERID"] - 1], row).axes
+    for axes, z in zip(panels, [row["Z"], 1.1, 0.5], strict=True):
         rest = marked(axes, markers.VERMILION)[:, None] / (1 + z)
         assert np.isclose(rest, list(markers.QUASAR_MARKERS.lines)).any(axis=1).all() and len(rest)
-    tried, chosen = (points.get_offsets()[:, 0] for points in top.collections)
+    tried, chosen = (points.get_offsets()[:, 0] for points in top.collections[1:])
     assert np.abs(tried - chosen).min() < 0.1
 
 
 def test_a_lens_has_three_colours_and_close_ups(result, found):
     row = found["lens"][0]
-    (figure,) = spectrum_figures(Results(result), [str(row["FIBERID"])])
-    top, *close_ups = figure.axes
+    (figure,) = spectrum_figures(Results(result), [f"{row['PLATE']}-60000-{row['FIBERID']:04}"])
+    top, residual, *below = figure.axes
+    close_ups = below[::2]
     for colour, wave in (
         (markers.VERMILION, 3727.09 * (1 + row["Z_SOURCE"])),
         (markers.BLUE, 3934.8 * (1 + row["Z_LENS"])),
@@ -48,6 +54,16 @@ def test_a_lens_has_three_colours_and_close_ups(result, found):
     waves = (1 + row["Z_SOURCE"]) * np.array(list(SOURCE_LINES.values()))
     centres = [np.mean(axes.get_xlim()) for axes in close_ups]
     assert centres == pytest.approx(waves[waves < top.get_xlim()[1]])
+
+    assert (
+        np.nanmedian(drawn(top, "model").get_ydata()) > 0 < len(drawn(top, "airglow").get_paths())
+    )
+    assert abs(np.nanmedian(drawn(residual, "residual").get_ydata())) < 0.1
+    strongest = below[1 + 2 * np.nanargmax(row["LINE_SNR"])]
+    wave, left = drawn(strongest, "residual").get_data()
+    assert wave[np.nanargmax(left)] == pytest.approx(np.mean(strongest.get_xlim()), abs=6)
+    band = strongest.collections[0].get_paths()[0].vertices[:, 1]
+    assert np.nanmax(left) > 3 * np.median(np.abs(band))
 
 
 @pytest.mark.parametrize("masked", [slice(0), slice(2000, 2300), slice(None)])
