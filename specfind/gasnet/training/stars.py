@@ -18,8 +18,8 @@ from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.rebinning import Rebinner
 from specfind.simulate.faults import with_faults
 
-FAMILIES = 4
-FEWEST_STARS = 5 * FAMILIES
+FAMILIES = 6
+FEWEST_STARS = 20
 ROUNDS = 24  # varied copies of each spectrum
 SNR_RANGE = (1.0, 40.0)  # in a pixel, to which a copy may be dimmed
 CUT_SHARE, LARGEST_CUT = 0.3, 0.3  # how often each end is cut off, and how much of the spectrum
@@ -27,11 +27,11 @@ LARGEST_TILT = 1.0  # the index of a power law in wavelength
 LARGEST_REDSHIFT = 0.08  # added to what is not a star
 EMPTY_SHARE = 0.05  # of what is not a star, dimmed to nothing, as in a fibre that missed
 FAULTY_ROUNDS = 4  # one in so many has faults
-UNITS, EPOCHS, DECAY = 48, 40, 0.03
+UNITS, EPOCHS, DECAY = 64, 30, 0.1
 # The two searches vouch for quasars and galaxies, but only this model stands between a supernova
 # and the class STAR.
-WEIGHTS = {Kind.STAR: 1.0, Kind.OTHER: 3.0, Kind.SKY: 1.0}
-OTHERWISE = 0.4
+WEIGHTS = {Kind.STAR: 1.0, Kind.OTHER: 2.0, Kind.SKY: 1.0}
+OTHERWISE = 0.25
 NEAREST_GALAXY, DOUBTFUL = 0.001, 0.02  # a pipeline's galaxy below this redshift is often a star
 
 
