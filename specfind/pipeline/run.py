@@ -14,7 +14,8 @@ from specfind.core.errors import ConfigError, InputError, SpecfindError, first_l
 from specfind.core.files import Sources, read_text
 from specfind.core.flags import Flag
 from specfind.core.plugins import STAGE_GROUP, installed
-from specfind.core.spectra import Spectra
+from specfind.core.readers import NO_HINTS, Hints
+from specfind.core.spectra import Spectra, SpectraList, gathered
 from specfind.core.stages import (
     Settings,
     check_kind,
@@ -43,6 +44,7 @@ class StagesJob:
     catalogues: tables of the columns that a stage's model takes.
     redshifts: a pipeline's tables, for the stages that take its classes and redshifts.
     only: the kind of finds, such as "quasars", whose rows alone are kept.
+    hints: what the user says of files that do not say it themselves.
     """
 
     command, content = "run", RESULT
@@ -54,6 +56,7 @@ class StagesJob:
         catalogues: Sources = (),
         redshifts: Sources = (),
         only: str | None = None,
+        hints: Hints = NO_HINTS,
     ) -> None:
         self.attachments: dict[str, bytes] = {}
         self.settings: dict[str, Settings] = {}
@@ -80,14 +83,21 @@ class StagesJob:
         ]
         for name in takers:
             self.settings[name]["ZGIVEN"] = bool(redshifts)
-        self._only = only
+        self._only, self.hints = only, hints
+        self.settings = {name: own | hints.settings() for name, own in self.settings.items()}
         if only:
             check_kind(only, self._declared("decision"))
             self.settings = {name: own | {FINDS_ONLY: only} for name, own in self.settings.items()}
 
     def __call__(self, batches: Iterable[Spectra], inputs: np.ndarray, one_file: bool) -> Findings:
         counts, problems = Counter[str](), dict.fromkeys(self._problems)
-        searched = [self._search(batch, counts, problems) for batch in batches]
+        assumed = Counter[str]()
+        prepared = (self._prepared(batch, counts, assumed) for batch in batches)
+        # One-object files are in memory already, and may each have a grid of their own.
+        searched = [
+            self._search(it, problems)
+            for it in (prepared if one_file else [gathered(list(prepared))])
+        ]
         ids, tables = stack_tables([ids for ids, _ in searched]), {}
         for name, each in self.stages.items():
             result = stack_tables([results[name] for _, results in searched])
@@ -104,6 +114,7 @@ class StagesJob:
             it for it in views_of(product.decisions()) if self._only in (None, it.decision.plural)
         ]
         tally = Tally.of(inputs, views, tables)
+        tally.assumed = assumed
         return Findings(product.only_finds(self._only) if self._only else product, tally, counts)
 
     def conclude(self, counts: Counter[str], note: Callable[[str], None]) -> None:
@@ -117,9 +128,9 @@ class StagesJob:
         if not counts["given"]:
             note(f"{name}: has no secure redshift for these spectra, so all were {own_scan}")
 
-    def _search(
-        self, spectra: Spectra, counts: Counter[str], problems: dict[str, None]
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def _prepared(self, spectra: Spectra, counts: Counter[str], assumed: Counter[str]) -> Spectra:
+        """The batch with what the tables say of it."""
+        assumed.update(dict.fromkeys(spectra.instrument.assumed, len(spectra)))
         spectra = self._catalogue.attached_to(spectra) if self._catalogue else spectra
         if self._pipeline:
             match = self._pipeline.match(spectra.ids, once=False, required=False)
@@ -130,6 +141,11 @@ class StagesJob:
                 unlisted=match.counts["unmatched_spectra"],
                 matched=self._pipeline.rows - match.counts["unmatched_truth"],
             )
+        return spectra
+
+    def _search(
+        self, spectra: Spectra | SpectraList, problems: dict[str, None]
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         results, sound = {}, dict[str, np.ndarray]()
         for name, each in self.stages.items():
             try:

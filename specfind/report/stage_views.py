@@ -21,6 +21,7 @@ LEAST_RIVAL = 0.01  # the probability from which another redshift is worth a loo
 # A galaxy this near looks like a star of our own. They are common in training and rare in a survey,
 # so their odds fall as the volume at that redshift does.
 NEARBY, NEAREST = 0.005, 0.0001
+NEAREST_GALAXY = 0.002  # in redshift; what is nearer may as well be a star
 
 
 class QuasarView(View):
@@ -114,7 +115,15 @@ class LensView(View):
 
     def words_otherwise(self, row: np.ndarray) -> str:
         is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
-        return f"galaxy at z = {row['Z_LENS']:.4f}" if is_galaxy else ""
+        words = f"galaxy at z = {row['Z_LENS']:.4f}, P_GALAXY {row['P_GALAXY']:.2f}"
+        hedge = (
+            ""
+            if row["P_GALAXY"] > 0.9
+            else "probably a "
+            if row["P_GALAXY"] > 0.5
+            else "unknown: perhaps a "
+        )
+        return hedge + words if is_galaxy and row["Z_LENS"] > NEAREST_GALAXY else ""
 
     def drawer(self, settings: Settings, model: Any, note: Callable[[str], object]) -> Draw:
         from specfind.report.spectrum_figures import lens_figure

@@ -18,7 +18,7 @@ class Trace:
     @classmethod
     def of(cls, spectrum: Spectra, model: np.ndarray | None = None) -> "Trace":
         """The first spectrum of a batch, and a model on its pixels, without their padding."""
-        spectrum = checked_spectra(spectrum)
+        spectrum = checked_spectra(spectrum).with_sound_noise()
         first, last = spectrum.first[0], spectrum.last[0]
         own = slice(first, last + 1) if last > first else slice(None)
         flux, ivar = (each[0, own].astype(np.float64) for each in (spectrum.flux, spectrum.ivar))
