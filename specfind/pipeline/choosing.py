@@ -38,11 +38,9 @@ def chosen(
     entries = read_list(listed, results.product.first_table, results.name)
     entries = [it for it in entries if not only or it.search in ("", only)]
     by_kind = {view.decision.plural: view for view in tables}
-    # Two classes are compared as a stage that gives one, whose grades can then settle the matter.
-    judge = next((view for view in tables if view.decision.classes), None)
     shown = []
     for it, own in zip(entries, results.answers([it.row for it in entries]), strict=True):
-        view = by_kind.get(it.search) or (judge if it.other else None)
+        view = by_kind.get(it.search) or (_judge(tables) if it.other else None)
         if view is None:
             view, _ = _most_telling(tables, np.array([it.row]))
         if it.other and view.decision.classes:
@@ -62,7 +60,12 @@ def _unopposed(
 ) -> Shown:
     """No stage has a figure for a star, so unless a kind is asked for it is shown as our answer."""
     is_star = ours.name == "STAR" and not (kind or other or tables[view][view.decision.column][row])
-    return Shown(view, row, (ours,) if is_star else (), other)
+    return Shown(_judge(tables) or view, row, (ours,)) if is_star else Shown(view, row, (), other)
+
+
+def _judge(tables: dict[View, np.ndarray]) -> View | None:
+    """The first stage whose finds are a class, since its grades can settle what an object is."""
+    return next((view for view in tables if view.decision.classes), None)
 
 
 def _most_telling(tables: dict[View, np.ndarray], rows: np.ndarray) -> tuple[View, int]:

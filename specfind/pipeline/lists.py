@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from specfind.core.errors import InputError
-from specfind.core.files import Sources
-from specfind.core.identifiers import identifier_columns, spectrum_codes
+from specfind.core.files import Sources, listed
+from specfind.core.identifiers import identifier_columns, key_codes, spectrum_codes
 from specfind.core.statistics import velocity_offset
 from specfind.core.tables import columns_of, make_table, stack_tables
-from specfind.io.joins import Lookup, identified_tables
 from specfind.io.outputs import starts_like
-from specfind.io.user_tables import Columns, reals
+from specfind.io.user_tables import Columns, integers, read_columns, reals
 from specfind.pipeline.object_catalogue import Tables, answer_columns, class_names, finished
 from specfind.report import classes
 from specfind.report.answers import SOURCE, Answer
 
 OTHERS = {"PIPELINE": "pipeline", "TRUE": "truth"}  # by the ending of their columns
+LONGEST_NAME = 63
 is_list_of_mistakes = starts_like(r"NAME,RA,DEC,[^\n]*,CLASS_TRUE,")
 
 
@@ -58,33 +58,59 @@ def mistakes_table(tables: Tables, labels: np.ndarray) -> np.ndarray:
 def read_list(sources: Sources, table: np.ndarray, where: str) -> list[Listed]:
     """The rows of a result's table that some lists name by their identifiers, in the lists' order.
 
-    Raises unless every row of the lists names a spectrum.
+    where: the result's name, for errors. Every row of a list must name exactly one spectrum.
     """
-    own = {name.upper() for name in identifier_columns(table)}
-    wanted = {*own, *(f"ID_{it}" for it in own), "SEARCH", "Z_SOURCE_TRUE"}
-    wanted |= {f"{stem}_{ending}" for stem in ("CLASS", "Z") for ending in OTHERS}
-    lists = identified_tables(sources, wanted, own.issubset)
-    if not (lists := [it for it in lists if it.rows]):
-        return []
-    lookup = Lookup(lists, wanted, _said)
-    ids = table[list(identifier_columns(table))]
-    ids = make_table(
-        **{f"ID_{n}" if f"ID_{n}" in lists[0].names else n: it for n, it in columns_of(ids).items()}
-    )
-    lines, rows, said = lookup.join(ids)
-    if missing := lookup.rows - len(np.unique(lines)):
+    # A catalogue renames an identifier that is called like one of its own columns.
+    spellings = {name: (f"ID_{name.upper()}", name.upper()) for name in identifier_columns(table)}
+    wanted = {f"{stem}_{ending}" for stem in ("CLASS", "Z") for ending in OTHERS}
+    wanted |= {
+        "SEARCH",
+        "Z_SOURCE_TRUE",
+        *(own := {it for two in spellings.values() for it in two}),
+    }
+    needs = f"the identifiers of {where} ({', '.join(spellings)})"
+    found: dict[tuple[int, str], Listed] = {}
+    for path in map(Path, listed(sources)):
+        cells = read_columns(path, wanted, lambda names: not own.isdisjoint(names), needs)
+        key = {name: next(filter(cells.__contains__, two), "") for name, two in spellings.items()}
+        rows = _rows_named(table, {n: it for n, it in key.items() if it}, cells, path, where)
+        for row, said in zip(rows.tolist(), _said(cells, path).tolist(), strict=True):
+            who, name, z, z_source, search = said
+            other = Answer(who, name, z) if name not in ("", "UNKNOWN") else None
+            if search == "lenses" and np.isfinite(z_source):
+                other = Answer(who, SOURCE, z_source)
+            found.setdefault((row, search), Listed(row, other, search))
+    return list(found.values())
+
+
+def _rows_named(
+    table: np.ndarray, key: dict[str, str], cells: Columns, path: Path, where: str
+) -> np.ndarray:
+    """Blank identifiers must match too, since a result may hold the rows of several surveys."""
+    ours, theirs = [], []
+    for name, column in key.items():
+        is_text = table.dtype[name].kind in "US"
+        ours.append(_plain(table[name]) if is_text else table[name].astype(np.int64))
+        theirs.append(_plain(cells[column]) if is_text else integers(cells, column, path))
+    our_codes, their_codes = key_codes(ours, theirs)
+    rows = np.flatnonzero(np.isin(our_codes, their_codes))
+    codes, firsts = np.unique(our_codes[rows], return_index=True)
+    if missing := np.count_nonzero(~np.isin(their_codes, codes)):
         raise InputError(
-            f"{lists[0].path}: {missing:,} of its {lookup.rows:,} rows name no spectrum of "
-            f"{where}; give the results that it was made from"
+            f"{path}: {missing:,} of its {len(their_codes):,} rows name no spectrum of {where}; "
+            "give the results that it was made from"
         )
-    listed: dict[tuple[int, str], Listed] = {}
-    for row, code, cells in zip(rows.tolist(), spectrum_codes(table[rows]), said, strict=True):
-        who, name, z, z_source, search = cells.tolist()
-        other = Answer(who, name, z) if name not in ("", "UNKNOWN") else None
-        if search == "lenses":
-            other = Answer(who, SOURCE, z_source) if np.isfinite(z_source) else other
-        listed.setdefault((code, search), Listed(row, other, search))
-    return list(listed.values())
+    if len(np.unique(spectrum_codes(table[rows]))) > len(codes):
+        raise InputError(
+            f"{path}: its columns {', '.join(key.values())} do not tell the spectra of {where} "
+            f"apart; it needs the identifiers {', '.join(identifier_columns(table))}"
+        )
+    return rows[firsts[codes.searchsorted(their_codes)]]
+
+
+def _plain(text: np.ndarray) -> np.ndarray:
+    """Without the quote that guards a spreadsheet, and as short as a text file's cells are cut."""
+    return np.strings.lstrip(text.astype(str), "'").astype(f"U{LONGEST_NAME}")
 
 
 def _said(table: Columns, path: Path) -> np.ndarray:

@@ -157,6 +157,7 @@ class Results:
         answers = self.answers(rows)
         best = int(np.nan_to_num([it.probability for it in answers]).argmax())
         ((_, spectrum),) = self.spectra([rows[best]])
+        spectrum = spectrum.with_sound_noise()
         flux, ivar, model = spectrum.flux[0], spectrum.ivar[0], answers[best].model(spectrum)
         residual = np.where(ivar > 0, flux, np.nan) - model
         return make_table(WAVE=spectrum.wave, FLUX=flux, IVAR=ivar, MODEL=model, RESIDUAL=residual)

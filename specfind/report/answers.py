@@ -52,4 +52,4 @@ def best_fit(spectrum: Spectra, object_class: str, z: float = 0.0) -> np.ndarray
         raise InputError(f"best_fit takes one spectrum, such as spectra[0], not {len(spectrum):,}")
     if object_class not in MODELS:
         raise ConfigError(f"the class must be {', '.join(MODELS)}, not {object_class!r}")
-    return MODELS[object_class](spectrum, float(z))
+    return MODELS[object_class](spectrum.with_sound_noise(), float(z))

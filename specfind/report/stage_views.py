@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LEAST_RIVAL = 0.01  # the probability from which another redshift is worth a look
+GALAXY_TRUST = 0.85  # the power of its odds that fits dimmed and spoilt training spectra
 # A galaxy this near looks like a star of our own. They are common in training and rare in a survey,
 # so their odds fall as the volume at that redshift does.
 NEARBY, NEAREST = 0.005, 0.0001
@@ -94,11 +95,10 @@ class LensView(View):
         names = names_of(table)
         error = table["ZERR_LENS"] if "ZERR_LENS" in names else np.nan
         stars = [Claim("STAR", table["P_STAR"], 0.0)] if "P_STAR" in names else []
-        z, chance = table["Z_LENS"].copy(), table["P_GALAXY"].clip(max=SUREST)
-        near = np.flatnonzero(z < NEARBY)
-        odds = chance[near] / (1 - chance[near]) * (z[near].clip(NEAREST) / NEARBY) ** 2
-        chance[near] = odds / (1 + odds)
-        return [Claim("GALAXY", chance, z, error), *stars]
+        z, chance = table["Z_LENS"].copy(), table["P_GALAXY"].clip(max=1 - 1e-6)
+        odds = ((chance / (1 - chance)) ** GALAXY_TRUST).clip(max=SUREST / (1 - SUREST))
+        odds *= (z.clip(NEAREST, NEARBY) / NEARBY) ** 2
+        return [Claim("GALAXY", odds / (1 + odds), z, error), *stars]
 
     def catalogue_columns(
         self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
@@ -114,6 +114,9 @@ class LensView(View):
         return "GALAXY", float(row["Z_LENS"])
 
     def words_otherwise(self, row: np.ndarray) -> str:
+        galaxy, *stars = (float(it.probability[0]) for it in self.claims(np.atleast_1d(row)))
+        if stars and stars[0] > max(galaxy, 0.5):
+            return f"{'probably a ' * (stars[0] <= 0.9)}star, P_STAR {stars[0]:.2f}"
         is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
         words = f"galaxy at z = {row['Z_LENS']:.4f}, P_GALAXY {row['P_GALAXY']:.2f}"
         hedge = (

@@ -11,6 +11,7 @@ import specfind
 from specfind.core.tables import columns_of, make_table
 from specfind.io.outputs import OutputFile
 from specfind.io.products import read_product, write_product
+from specfind.pipeline.lists import read_list
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "0.1.1"
 
@@ -106,6 +107,13 @@ def test_spectra_without_positions_keep_their_rows_and_names(cli, result):
     cli("catalogue", "a.fits", "-o", "c.csv")
     assert Path("c.csv").read_text().splitlines()[1].startswith("'=f")
 
+    mixed = specfind.Results(result, "a.fits")  # whose rows are blank in the other's identifiers
+    cli("catalogue", result, "a.fits", "-o", "mixed.csv")
+    header, first, *_, last = Path("mixed.csv").read_text().splitlines()
+    Path("two.csv").write_text("\n".join([header, last, first]))
+    rows = [it.row for it in read_list("two.csv", mixed.product.first_table, "mixed")]
+    assert rows[0] >= 200 > rows[1] and len(rows) == 2
+
 
 @pytest.mark.parametrize("name", ["d.csv", "d.ecsv", "d.fits"])
 def test_disagreements_go_to_plot(cli, result, found, pipeline, name):
@@ -190,6 +198,8 @@ def test_wrong_calls(cli, result, pipeline):
     page = "inspect", result, "-o", "p.html"
     Path("list.csv").write_text("PLATE,MJD,FIBERID\n9,9,9\n")
     assert cli(*page, "--list", "list.csv").failed_with(1, "list.csv", "name no spectrum")
+    Path("list.csv").write_text("MJD,Y\n60000,9\n")
+    assert cli(*page, "--list", "list.csv").failed_with(1, "list.csv", "do not tell")
     Path("list.csv").write_text("X,Y\n9,9\n")
     assert cli(*page, "--list", "list.csv").failed_with(1, "list.csv", "identifiers")
     assert cli(*page, "--id", 1, "--min-prob", 0.5).failed_with(2, "--min-prob")

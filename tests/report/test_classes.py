@@ -25,9 +25,9 @@ def classified(quasar=(0, 2), galaxy=(0, 0.3), star=0, flags=(0, 0)):
     ("claims", "name", "probability", "z"),
     [
         ({"quasar": (0.9, 2)}, "QSO", 0.9, 2),
-        ({"quasar": (0.5, 2), "galaxy": (0.9, 0.3)}, "GALAXY", 9 / 11, 0.3),
+        ({"quasar": (0.5, 2), "galaxy": (0.9, 0.3)}, "GALAXY", 9**0.85 / (2 + 9**0.85), 0.3),
         ({"star": 0.8}, "STAR", 0.8, 0),
-        ({"galaxy": (0.99, 0.00005), "star": 0.9}, "STAR", 9 / (10 + 99 / 2500), 0),
+        ({"galaxy": (0.99, 0.00005), "star": 0.9}, "STAR", 9 / (10 + 99**0.85 / 2500), 0),
         ({"quasar": (0.4, 2), "galaxy": (0.4, 0.3), "star": 0.4}, "UNKNOWN", np.nan, np.nan),
         ({"quasar": (np.nan, np.nan), "star": np.nan}, "UNKNOWN", np.nan, np.nan),
     ],

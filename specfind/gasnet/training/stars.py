@@ -16,10 +16,14 @@ from specfind.gasnet.templates import COARSE
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame
 from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.rebinning import Rebinner
+from specfind.simulate import impostors
 from specfind.simulate.faults import with_faults
 
 FAMILIES = 6
 FEWEST_STARS = 20
+# Kinds that a training set has too few of. Each gets this share of the number of real stars.
+RARE_STARS = (impostors.cataclysmic_variable, impostors.carbon_star, impostors.odd_white_dwarf)
+RARE_SHARE, RARE_SNR = 0.04, 15.0
 ROUNDS = 24  # varied copies of each spectrum
 SNR_RANGE = (1.0, 40.0)  # in a pixel, to which a copy may be dimmed
 CUT_SHARE, LARGEST_CUT = 0.3, 0.3  # how often each end is cut off, and how much of the spectrum
@@ -39,10 +43,14 @@ def train_stars(
     batches: Sequence[Spectra], labels: np.ndarray, seed: int, rounds: int = ROUNDS
 ) -> StarModel:
     """Fit a model to spectra, given the KIND and the Z of each."""
-    kinds = labels["KIND"]
-    is_star, rng = kinds == Kind.STAR, np.random.default_rng(seed)
+    is_star, rng = labels["KIND"] == Kind.STAR, np.random.default_rng(seed)
     if is_star.sum() < FEWEST_STARS or is_star.all():
         raise InputError(f"must label at least {FEWEST_STARS} stars, and some other objects")
+    weights = np.array([WEIGHTS.get(kind, OTHERWISE) for kind in labels["KIND"].tolist()])
+    weights[(labels["KIND"] == Kind.GALAXY) & (labels["Z"] < NEAREST_GALAXY)] = DOUBTFUL
+    rare = _rare_stars(max(batches, key=len), int(RARE_SHARE * is_star.sum()) + 1, rng)
+    batches, is_star = [*batches, rare], np.append(is_star, np.ones(len(rare), bool))
+    weights = np.tile(np.append(weights, np.ones(len(rare))), rounds + 1)
     stars = np.split(is_star, np.cumsum([len(batch) for batch in batches[:-1]]))
     bases = _bases([it[own] for it, own in zip(batches, stars, strict=True) if own.any()], rng)
     blocks = []
@@ -53,9 +61,6 @@ def train_stars(
             blocks.append(star_features(bases, _flat(copy)))
     features = np.vstack(blocks).astype(np.float64)
     mean, spread = features.mean(axis=0), features.std(axis=0).clip(1e-3)
-    weights = np.array([WEIGHTS.get(kind, OTHERWISE) for kind in kinds.tolist()])
-    weights[(kinds == Kind.GALAXY) & (labels["Z"] < NEAREST_GALAXY)] = DOUBTFUL
-    weights = np.tile(weights, rounds + 1)
     network = MLPClassifier((UNITS,), alpha=DECAY, max_iter=EPOCHS, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is intended
@@ -67,6 +72,15 @@ def train_stars(
 
 def _flat(spectra: Spectra) -> Flattened:
     return flattened(Rebinner(spectra.wave, guard=True)(spectra), COARSE)
+
+
+def _rare_stars(batch: Spectra, count: int, rng: np.random.Generator) -> Spectra:
+    """So many mocks of each of RARE_STARS, with the noise of some of a batch's spectra."""
+    flux = np.array([make(np.log(batch.wave), 0.0, rng) for make in RARE_STARS * count])
+    ivar = batch.ivar[rng.integers(len(batch), size=len(flux))].astype(float)
+    flux *= RARE_SNR / np.mean(flux * np.sqrt(ivar), axis=1, keepdims=True).clip(1e-30)
+    noise = rng.standard_normal(flux.shape) / np.sqrt(np.where(ivar > 0, ivar, 1))
+    return Spectra(batch.wave, flux + noise, ivar)
 
 
 def _bases(stars: Sequence[Spectra], rng: np.random.Generator) -> np.ndarray:
