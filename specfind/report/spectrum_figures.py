@@ -173,7 +173,10 @@ def _draw_fit(top: Axes, below: Axes, trace: Trace, smoothing: float) -> None:
 
 
 def _caption(axes: Axes, text: str) -> None:
-    axes.text(1.008, 0.5, text, transform=axes.transAxes, va="center", fontsize=8, linespacing=1.4)
+    axes.annotate(
+        text, (1, 0.5), (5, 0), xycoords="axes fraction", textcoords="offset points",
+        va="center", fontsize=8, linespacing=1.4,
+    )  # fmt: skip
 
 
 def _draw_peaks(axes: Axes, spectrum: Spectra, row: np.ndarray, model: Model) -> list[Artist]:
