@@ -11,6 +11,7 @@ from specfind.core.tables import names_of
 
 RADIUS, LARGEST_RADIUS = 1.0, 10.0  # arcseconds
 STEPS = 2**31 / 360  # in a degree; positions within a step, 0.6 mas, enter the tree as one
+FEW = 20_000  # positions, which take less time to match than SciPy takes to import
 NAME_PATTERN = r"J\d{6}\.\d\d[+-]\d{6}\.\d"
 
 
@@ -41,21 +42,13 @@ def object_codes(ra: np.ndarray, dec: np.ndarray, radius: float = RADIUS) -> np.
     codes, placed = np.arange(len(ra)), np.flatnonzero(np.isfinite(ra))
     if len(placed) < 2 or not radius:
         return codes
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
     # A thousand visits to one position would otherwise make half a million pairs.
     across, up = (np.rint(it * STEPS).astype(np.int64) for it in (ra[placed], dec[placed] + 90))
     spots, spot = np.unique(up << 32 | across, return_inverse=True)
     longitude, polar = np.radians((spots & 0xFFFFFFFF) / STEPS), np.radians((spots >> 32) / STEPS)
     ring = np.sin(polar)
     points = np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.cos(polar)])
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    pairs = tree.query_pairs(np.radians(radius / 3600), output_type="ndarray")
-    links = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(spots), len(spots)))
-    count, group = connected_components(links, directed=False)
-    firsts, group = np.full(count, len(ra)), group[spot]
+    firsts, group = np.full(len(spots), len(ra)), _groups(points, np.radians(radius / 3600))[spot]
     np.minimum.at(firsts, group, placed)
     codes[placed] = firsts[group]
     return codes
@@ -87,3 +80,26 @@ def iau_names(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
         written = value + 40 * second * minutes + 4000 * second * (minutes // 60)
         letters[places] = digits_of(written, len(places))
     return np.ascontiguousarray((letters * placed).T).view("S19")[:, 0]
+
+
+def _groups(points: np.ndarray, reach: float) -> np.ndarray:
+    """A number for each point in space, shared by those that are linked within this distance."""
+    if len(points) < FEW and _all_apart(points, reach):
+        return np.arange(len(points))
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    pairs = tree.query_pairs(reach, output_type="ndarray")
+    links = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(points), len(points)))
+    return connected_components(links, directed=False)[1]
+
+
+def _all_apart(points: np.ndarray, reach: float) -> bool:
+    """A quick proof that no two are close, since those would be close along every axis."""
+    for axis in (0, 1, 2) * 2:
+        points = points[np.argsort(points[:, axis])]
+        close = np.diff(points[:, axis], prepend=-np.inf, append=np.inf) <= reach
+        points = points[close[:-1] | close[1:]]
+    return not len(points)
