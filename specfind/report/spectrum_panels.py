@@ -73,7 +73,7 @@ def draw_residual(
     axes.axhline(0, color=ORANGE, linewidth=0.7, zorder=2.5)
     axes.plot(wave, smooth, color=INK, linewidth=0.9 if span else 0.5, zorder=3, gid="residual")
     typical = float(np.nanmedian(noise))
-    sound = smooth[noise <= (np.inf if span else np.maximum(2 * typical, np.abs(smooth) / 5))]
+    sound = smooth[noise <= (np.inf if span else 3 * typical)]  # a noisy end must not set the scale
     low, high = min(sound.min(), -3 * typical), max(sound.max(), 3 * typical)
     axes.set_ylim(low - 0.08 * (high - low), high + 0.08 * (high - low))
 

@@ -155,7 +155,8 @@ def test_a_missed_lens_is_drawn_with_the_true_source(cli, result, plate, found):
 
     cli("evaluate", changed(result, "r.fits", missed), "--truth", plate[1], "--mistakes", "m.fits")
     figure = next(specfind.plot.spectrum_figures("r.fits", only="lenses", listed="m.fits"))
-    assert f"truth: source at z = {found['lens']['Z_SOURCE'][0]:.2f}" in figure.get_suptitle()
+    z = fitsio.read(plate[1])["Z_SOURCE"][found["lens"]["FIBERID"][0] - 1]
+    assert f"truth: source at z = {z:.4f}" in figure.get_suptitle()
 
 
 def test_the_best_fit_by_a_catalogues_name(cli, result):

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -18,6 +19,7 @@ from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.rebinning import Rebinner
 from specfind.simulate import impostors
 from specfind.simulate.faults import with_faults
+from specfind.simulate.spectrographs import on_wide_pixels
 
 FAMILIES = 6
 FEWEST_STARS = 20
@@ -31,7 +33,10 @@ LARGEST_TILT = 1.0  # the index of a power law in wavelength
 LARGEST_REDSHIFT = 0.08  # added to what is not a star
 EMPTY_SHARE = 0.05  # of what is not a star, dimmed to nothing, as in a fibre that missed
 FAULTY_ROUNDS = 4  # one in so many has faults
-UNITS, EPOCHS, DECAY = 64, 30, 0.1
+WIDE_ROUNDS, WIDE_PIXELS = 4, (3.0, 8.0)  # another in so many has pixels this wide, in Angstrom
+# This share of what is not a star loses its lines, so that a colour alone does not make a star.
+BLANK_SHARE, BLANK_SIGMA = 0.15, 0.04  # the second in the logarithm of the wavelength
+MEMBERS, UNITS, EPOCHS, DECAY = 3, 32, 20, 0.1
 # The two searches vouch for quasars and galaxies, but only this model stands between a supernova
 # and the class STAR.
 WEIGHTS = {Kind.STAR: 1.0, Kind.OTHER: 2.0, Kind.SKY: 1.0}
@@ -58,16 +63,29 @@ def train_stars(
         for batch, own in zip(batches, stars, strict=True):
             copy = _varied(batch, own, rng) if turn else batch
             copy = with_faults(copy, rng) if turn % FAULTY_ROUNDS == 1 else copy
+            if turn % WIDE_ROUNDS == 2:
+                copy = on_wide_pixels(copy, rng.uniform(*WIDE_PIXELS), rng.uniform(0, 0.2))
             blocks.append(star_features(bases, _flat(copy)))
     features = np.vstack(blocks).astype(np.float64)
+    return StarModel(bases, *_network(features, np.tile(is_star, rounds + 1), weights, seed))
+
+
+def _network(
+    features: np.ndarray, is_star: np.ndarray, weights: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The two layers of several networks side by side, whose mean is steadier than any one."""
     mean, spread = features.mean(axis=0), features.std(axis=0).clip(1e-3)
-    network = MLPClassifier((UNITS,), alpha=DECAY, max_iter=EPOCHS, random_state=seed)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is intended
-        network.fit((features - mean) / spread, np.tile(is_star, rounds + 1), weights)
-    (first, second), (first_bias, second_bias) = network.coefs_, network.intercepts_
-    hidden = np.column_stack([first.T / spread, first_bias - (mean / spread) @ first])
-    return StarModel(bases, hidden.astype("f4"), np.append(second, second_bias).astype("f4"))
+    hidden, output, bias = [], [], 0.0
+    for member in range(MEMBERS):
+        network = MLPClassifier((UNITS,), alpha=DECAY, max_iter=EPOCHS, random_state=seed + member)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is intended
+            network.fit((features - mean) / spread, is_star, weights)
+        (first, second), (first_bias, second_bias) = network.coefs_, network.intercepts_
+        hidden.append(np.column_stack([first.T / spread, first_bias - (mean / spread) @ first]))
+        output.append(second)
+        bias += second_bias
+    return np.vstack(hidden).astype("f4"), (np.append(output, bias) / MEMBERS).astype("f4")
 
 
 def _flat(spectra: Spectra) -> Flattened:
@@ -109,6 +127,11 @@ def _varied(batch: Spectra, is_star: np.ndarray, rng: np.random.Generator) -> Sp
         if not len(good := good[good + shift < pixels]):
             continue
         own, sigma = batch.flux[row, good], batch.ivar[row, good] ** -0.5
+        if not is_star[row] and rng.random() < BLANK_SHARE:
+            width = int(2 * BLANK_SIGMA / step)
+            for _ in range(3):  # three boxes make a Gaussian
+                own = uniform_filter1d(own, width)
+            own = own + sigma * rng.standard_normal(len(good))
         wanted = np.exp(rng.uniform(*np.log(SNR_RANGE)))
         dimming = wanted / max(float(np.median(own / sigma)), wanted)
         dimming *= is_star[row] or rng.random() > EMPTY_SHARE

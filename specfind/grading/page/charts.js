@@ -164,7 +164,7 @@ class ResidualChart extends SpectrumChart {
     const [residual, band] = [this.fit.residual, this.fit.band].map((values) => values.subarray(...this.pixelsIn(span)));
     const sorted = band.filter(Number.isFinite).sort();
     const typical = sorted[sorted.length >> 1] ?? 1;
-    const sound = residual.filter((value, pixel) => !this.isWide || band[pixel] <= Math.max(2 * typical, Math.abs(value) / 5))
+    const sound = residual.filter((_, pixel) => !this.isWide || band[pixel] <= 3 * typical)
       .filter(Number.isFinite).sort();
     return [1.15 * Math.min(sound[0] ?? 0, -3 * typical), 1.15 * Math.max(sound.at(-1) ?? 0, 3 * typical)];
   }
