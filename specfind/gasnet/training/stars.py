@@ -36,6 +36,9 @@ FAULTY_ROUNDS = 4  # one in so many has faults
 WIDE_ROUNDS, WIDE_PIXELS = 4, (3.0, 8.0)  # another in so many has pixels this wide, in Angstrom
 # This share of what is not a star loses its lines, so that a colour alone does not make a star.
 BLANK_SHARE, BLANK_SIGMA = 0.15, 0.04  # the second in the logarithm of the wavelength
+# Added to the log-odds. In cross-validation, stars were that much commoner than the network said
+# among the dimmed spectra in which neither search found anything.
+LEANING = 0.5
 MEMBERS, UNITS, EPOCHS, DECAY = 3, 32, 20, 0.1
 # The two searches vouch for quasars and galaxies, but only this model stands between a supernova
 # and the class STAR.
@@ -75,7 +78,7 @@ def _network(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The two layers of several networks side by side, whose mean is steadier than any one."""
     mean, spread = features.mean(axis=0), features.std(axis=0).clip(1e-3)
-    hidden, output, bias = [], [], 0.0
+    hidden, output, bias = [], [], MEMBERS * LEANING
     for member in range(MEMBERS):
         network = MLPClassifier((UNITS,), alpha=DECAY, max_iter=EPOCHS, random_state=seed + member)
         with warnings.catch_warnings():
