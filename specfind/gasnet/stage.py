@@ -15,6 +15,7 @@ from specfind.gasnet.columns import COLUMNS, LENS
 from specfind.gasnet.model import SHIPPED_MODEL, load_model
 from specfind.gasnet.review import reviewed
 from specfind.gasnet.selection import THRESHOLD, LensFinder
+from specfind.gasnet.stars import SHIPPED_STARS, load_star_model
 from specfind.matching.sky_mask import load_sky_mask, sky_mask_checksum
 
 CHUNK_ROWS = 256
@@ -27,12 +28,14 @@ class GasnetConfig:
     model: a file made by `specfind train gasnet`; by default the shipped one.
     threshold: a candidate has P_LENS above this.
     sky_mask: wavelengths to ignore, in Angstrom, or a text file of them.
+    star_model: a file made by `specfind train stars`, for P_STAR; by default the shipped one.
     threads: by default, every core that the process may use.
     """
 
     model: str | PathLike[str] | None = option(None, "MODELSUM")
     threshold: float = option(THRESHOLD, "THRESH")
     sky_mask: str | PathLike[str] | ArrayLike | None = option(None, "SKYMASK")
+    star_model: str | PathLike[str] | None = option(None, "STARSUM")
     threads: int | None = option(None, None)
 
 
@@ -53,11 +56,13 @@ class GasnetStage:
         self.threads = thread_count(config.threads)
         self.sky_mask = load_sky_mask(config.sky_mask)
         self.model = load_model(Path(config.model or SHIPPED_MODEL))
+        self.stars, self._star_checksum = load_star_model(Path(config.star_model or SHIPPED_STARS))
 
     def settings(self) -> Settings:
         """The options as they took effect, with a checksum in place of the model."""
         return {
             "MODELSUM": self.model.checksum,
+            "STARSUM": self._star_checksum,
             "ARCH": self.model.architecture,
             "THRESH": self.threshold,
             "SKYMASK": sky_mask_checksum(self.sky_mask),
@@ -68,7 +73,7 @@ class GasnetStage:
         return in_batches(self._search, spectra, self.sky_mask is None)
 
     def _search(self, spectra: Any) -> np.ndarray:
-        find = LensFinder(self.model, grid_of(spectra), self.threshold, self.sky_mask)
+        find = LensFinder(self.model, grid_of(spectra), self.threshold, self.sky_mask, self.stars)
         parts = map_chunks(
             lambda rows: find(spectra[rows].with_sound_noise()),
             len(spectra),

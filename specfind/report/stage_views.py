@@ -9,13 +9,19 @@ from specfind.core.constants import LENS_GAP
 from specfind.core.flags import NOT_SEARCHED, Flag
 from specfind.core.stages import Decision, Settings
 from specfind.core.statistics import proportion
+from specfind.core.tables import names_of
 from specfind.report import lens_scores
 from specfind.report.text import Scores
-from specfind.report.views import Draw, Expected, View
+from specfind.report.views import SUREST, Claim, Draw, Expected, View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+LEAST_RIVAL = 0.01  # the probability from which another redshift is worth a look
+GALAXY_TRUST = 0.85  # the power of its odds that fits dimmed and spoilt training spectra
+# A galaxy this near looks like a star of our own. They are common in training and rare in a survey,
+# so their odds fall as the volume at that redshift does.
+NEARBY, NEAREST = 0.005, 0.0001
 NEAREST_GALAXY = 0.002  # in redshift; what is nearer may as well be a star
 
 
@@ -26,6 +32,14 @@ class QuasarView(View):
     def words(self, row: np.ndarray) -> str:
         error = "" if np.isnan(row["ZERR"]) else f" +- {row['ZERR']:.4f}"
         return f"quasar at z = {row['Z']:.4f}{error}, PROB {row['PROB']:.3f}"
+
+    def claims(self, table: np.ndarray) -> list[Claim]:
+        return [Claim("QSO", table["PROB"], table["Z"], table["ZERR"])]
+
+    def catalogue_columns(
+        self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        return {"PROB_BAL": np.where(is_quasar, table["PROB_BAL"][rows], np.nan)}
 
     def rivals(self, row: np.ndarray) -> list[tuple[float, float]]:
         return rivals_of(row)
@@ -42,7 +56,7 @@ class QuasarView(View):
                 "the result was made with another model, whose peaks and line windows may "
                 "differ from those drawn; name it with --model"
             )
-        return lambda spectrum, row: quasar_figure(spectrum, row, searcher)
+        return lambda spectrum, row, other: quasar_figure(spectrum, row, searcher)
 
     def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
         self.draw_points(axes, found["Z"], found["SNR"])
@@ -76,7 +90,33 @@ class LensView(View):
             f"P_LENS {row['P_LENS']:.3f}"
         )
 
+    def claims(self, table: np.ndarray) -> list[Claim]:
+        """Results of release 0.1.1 have no error of the redshift, and say nothing of stars."""
+        names = names_of(table)
+        error = table["ZERR_LENS"] if "ZERR_LENS" in names else np.nan
+        stars = [Claim("STAR", table["P_STAR"], 0.0)] if "P_STAR" in names else []
+        z, chance = table["Z_LENS"].copy(), table["P_GALAXY"].clip(max=1 - 1e-6)
+        odds = ((chance / (1 - chance)) ** GALAXY_TRUST).clip(max=SUREST / (1 - SUREST))
+        odds *= (z.clip(NEAREST, NEARBY) / NEARBY) ** 2
+        return [Claim("GALAXY", odds / (1 + odds), z, error), *stars]
+
+    def catalogue_columns(
+        self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        selected = table["IS_CANDIDATE"][rows]
+        columns = {"IS_LENS_CANDIDATE": selected, "P_LENS": table["P_LENS"][rows]}
+        for name in ("Z_LENS", "Z_SOURCE"):
+            columns[name] = np.full(len(rows), np.nan)
+            columns[name][selected] = table[name][rows[selected]]
+        return columns
+
+    def modelled(self, row: np.ndarray) -> tuple[str, float]:
+        return "GALAXY", float(row["Z_LENS"])
+
     def words_otherwise(self, row: np.ndarray) -> str:
+        galaxy, *stars = (float(it.probability[0]) for it in self.claims(np.atleast_1d(row)))
+        if stars and stars[0] > max(galaxy, 0.5):
+            return f"{'probably a ' * (stars[0] <= 0.9)}star, P_STAR {stars[0]:.2f}"
         is_galaxy = not row["FLAGS"] & (Flag.NOT_GALAXY | Flag.STAGE_FAILED | NOT_SEARCHED)
         words = f"galaxy at z = {row['Z_LENS']:.4f}, P_GALAXY {row['P_GALAXY']:.2f}"
         hedge = (
@@ -132,6 +172,6 @@ def views_of(decisions: Mapping[str, Decision]) -> list[View]:
 
 
 def rivals_of(row: np.ndarray) -> list[tuple[float, float]]:
-    """A SQUEZE row's other redshifts, each with its probability."""
+    """A SQUEZE row's other redshifts that have some probability, each with that."""
     pairs = zip(row["Z_ALT"].tolist(), row["PROB_ALT"].tolist(), strict=True)
-    return [(z, probability) for z, probability in pairs if np.isfinite(z)]
+    return [(z, probability) for z, probability in pairs if probability >= LEAST_RIVAL]

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Draw = Callable[[Spectra, np.ndarray], "Figure"]  # from a batch of one and its row
+    from specfind.report.answers import Answer
+
+# From a batch of one, its row, and what someone else says that it is.
+Draw = Callable[[Spectra, np.ndarray, "Answer | None"], "Figure"]
 THRESHOLDS = [step / 10 for step in range(1, 10)]
+SUREST = 0.999  # no stage's probability means more than this
 
 
 class Expected(NamedTuple):
@@ -28,6 +32,15 @@ class Expected(NamedTuple):
     judged: np.ndarray  # which rows it can judge; the others are for these only
     real: np.ndarray
     z: np.ndarray
+
+
+class Claim(NamedTuple):
+    """A class that a stage can give, with a value for each of its rows or one for all."""
+
+    name: str  # QSO, GALAXY or STAR
+    probability: np.ndarray
+    z: np.ndarray | float
+    z_error: np.ndarray | float = np.nan
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,23 @@ class View:
             best.setdefault(name, row)
         return best
 
+    def claims(self, table: np.ndarray) -> list[Claim]:
+        """The classes that the stage's rows may be of."""
+        it = self.decision
+        names = [name for name in ("QSO", "GALAXY", "STAR") if name in it.classes]
+        return [Claim(names[0], table[it.probability], table[it.redshift])] if names else []
+
+    def catalogue_columns(
+        self, table: np.ndarray, rows: np.ndarray, is_quasar: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The stage's own columns in a catalogue of these rows."""
+        names = self.decision.column, self.decision.probability, self.decision.redshift
+        return {f"{self.table}_{name}": table[name][rows] for name in names}
+
+    def modelled(self, row: np.ndarray) -> tuple[str, float]:
+        """The class and the redshift of the model that is drawn under a row's spectrum."""
+        return ("QSO" if self.lines == "quasar" else "GALAXY"), float(row[self.decision.redshift])
+
     def words(self, row: np.ndarray) -> str:
         """A find, in a few words."""
         it = self.decision
@@ -78,7 +108,7 @@ class View:
         """What draws a spectrum with its row, for a run with these settings and this model."""
         from specfind.report.spectrum_figures import find_figure
 
-        return lambda spectrum, row: find_figure(spectrum, row, self)
+        return lambda spectrum, row, other: find_figure(spectrum, row, self)
 
     def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
         """The panel of an overview that is this stage's own."""
