@@ -85,9 +85,7 @@ def run_files(
     return report
 
 
-def _work(
-    tasks: list[NamedTask], job: Job, parts: Parts, processes: int
-) -> Generator[None, None, None]:
+def _work(tasks: list[NamedTask], job: Job, parts: Parts, processes: int) -> Generator[None]:
     """Yields as each task's part is saved, in order."""
     files = [task for _, task in tasks]
     with (

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from specfind.core.errors import ConfigError, ReportedError, SpecfindError, first_line
 
 LAUNCHED_TASKS = ("SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
-
-T = TypeVar("T")
 
 
 class Ranks:
@@ -33,7 +31,7 @@ class Ranks:
                         "the whole job; launch with the MPI that mpi4py was built for"
                     )
 
-    def together(self, work: Callable[[], T]) -> T:
+    def together[T](self, work: Callable[[], T]) -> T:
         """Do the work on every rank."""
         if self._world is None:
             return work()
@@ -51,7 +49,7 @@ class Ranks:
             raise ReportedError(first) if self.rank else first
         return value
 
-    def from_leader(self, work: Callable[[], T]) -> T:
+    def from_leader[T](self, work: Callable[[], T]) -> T:
         """Do the work on the first rank, and give every rank its value."""
         value: Any = self.together(lambda: None if self.rank else work())
         return self._world.bcast(value) if self._world else value

@@ -1,5 +1,6 @@
 """Sharing files among processes. Reading FITS holds the GIL, so threads would not do."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
@@ -7,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,16 +25,16 @@ from specfind.io.stored import batched, batches_of, loaded
 MOST_FILES = 128  # in one task
 TASKS_AHEAD = 3  # per process
 LARGE_FILE_BYTES = 3 << 20
-
-T = TypeVar("T")
+# A forked worker need not import and load everything again, but forking is safe only on Linux.
+START_METHOD = "fork" if sys.platform == "linux" else None
 
 
 # Is given batches, their INPUTS table, and whether they are all the rows of one file.
-Work = Callable[[Iterable[Spectra], np.ndarray, bool], T]
+type Work[T] = Callable[[Iterable[Spectra], np.ndarray, bool], T]
 
 
 @dataclass
-class TaskResult(Generic[T]):
+class TaskResult[T]:
     """What the work made of each multi-object file and each run of one-object files, in order."""
 
     made: list[tuple[bool, T]]  # with whether it is of one multi-object file
@@ -53,14 +54,14 @@ def plan_tasks(files: Sequence[InputFile]) -> list[list[InputFile]]:
     return tasks
 
 
-def run_tasks(
+def run_tasks[T](
     tasks: list[list[InputFile]],
     work: Work[T],
     apply_masks: bool,
     processes: int,
     progress: Advance,
     hints: Hints = NO_HINTS,
-) -> Generator[TaskResult[T], None, None]:
+) -> Generator[TaskResult[T]]:
     """Read each task's files and apply `work` to them, yielding in order."""
     job = _Job(work, apply_masks, hints)
     if min(processes, len(tasks)) <= 1:
@@ -69,8 +70,9 @@ def run_tasks(
             progress(len(task))
         return
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(processes, initializer=_adopt, initargs=(job,))
+    pool = ProcessPoolExecutor(processes, get_context(START_METHOD), _adopt, (job,))
     try:
         queued, waiting = deque[Future[TaskResult[T]]](), iter(tasks)
         for task in tasks:
@@ -89,7 +91,7 @@ def run_tasks(
 
 
 @dataclass
-class _Job(Generic[T]):
+class _Job[T]:
     work: Work[T]
     apply_masks: bool
     hints: Hints

@@ -31,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Write one table of objects, each with its class and redshift."""
     from specfind.io.truth import Truth
     from specfind.pipeline import object_catalogue as objects

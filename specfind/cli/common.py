@@ -201,7 +201,7 @@ def figure_path(text: str) -> Path:
     return Path(text)
 
 
-def on_results(action: Callable[[Arguments, "Results"], None]) -> Callable[[Arguments], int]:
+def on_results(action: Callable[[Arguments, Results], None]) -> Callable[[Arguments], int]:
     """Opens a command's results for it. If their runs had failures, it says so and exits with 1."""
 
     @wraps(action)
@@ -223,7 +223,7 @@ def on_results(action: Callable[[Arguments, "Results"], None]) -> Callable[[Argu
 
 def checked_output(
     arguments: Arguments, command: str, path: Path | None = None, **options: Any
-) -> "OutputFile":
+) -> OutputFile:
     """Where the command may write: `path`, or by default its --output."""
     from specfind.io.outputs import OutputFile
 

@@ -34,7 +34,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Score results against the truth: purity, completeness and redshift errors."""
     from specfind.io.truth import Truth, match_notes
     from specfind.pipeline.evaluate import evaluate, mistakes

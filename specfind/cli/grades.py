@@ -28,7 +28,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Combine people's grades into the final catalogue of lenses, or a truth table of quasars."""
     from specfind.grading.verdicts import graded_catalogue, is_graded_catalogue
     from specfind.pipeline.lens_catalogue import write_catalogue

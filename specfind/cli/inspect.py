@@ -40,7 +40,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Write a page on which to grade the candidates; it works offline, in any browser."""
     from specfind.report.text import counted
 

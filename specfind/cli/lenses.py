@@ -29,7 +29,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Write the lens candidates of results as a ranked catalogue."""
     from specfind.pipeline.lens_catalogue import is_lens_catalogue, write_catalogue
     from specfind.report.text import counted

@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Join results, or candidates files, into one catalogue."""
     from specfind.pipeline.merge import repeated_spectra
     from specfind.report.text import counted

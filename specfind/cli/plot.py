@@ -30,7 +30,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Draw spectra with what was found in them, or an overview of a run."""
     from specfind.pipeline.pictures import overview, spectrum_figures
     from specfind.report.figure_style import write_figures

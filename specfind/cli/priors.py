@@ -25,7 +25,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 @common.on_results
-def run(arguments: Arguments, results: "Results") -> None:
+def run(arguments: Arguments, results: Results) -> None:
     """Write a priors file that holds redrock to the quasars' redshifts."""
     from specfind.io.outputs import starts_like
     from specfind.redrock.priors import TEMPLATE_RANGE, binding_function, write_priors

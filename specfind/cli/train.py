@@ -193,14 +193,14 @@ def train_stars(arguments: Arguments) -> None:
     common.show([f"Trained on {count:,} labelled spectra", f"Wrote {arguments.output}"])
 
 
-def _model_file(arguments: Arguments, stage: str) -> "OutputFile":
+def _model_file(arguments: Arguments, stage: str) -> OutputFile:
     from specfind.io.model_archive import is_model_of
 
     recognises = partial(is_model_of, stage)
     return common.checked_output(arguments, f"train {stage}", recognises=recognises)
 
 
-def prepare_squeze(arguments: Arguments) -> tuple["TrainingSet", "TrainingOptions", int]:
+def prepare_squeze(arguments: Arguments) -> tuple[TrainingSet, TrainingOptions, int]:
     from specfind.core.threads import thread_count
     from specfind.pipeline.training_data import TrainingFiles, load_training_set
     from specfind.squeze.training.trainer import TrainingOptions

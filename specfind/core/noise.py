@@ -36,7 +36,7 @@ class Rows(NamedTuple):
     first: np.ndarray
     last: np.ndarray
 
-    def at(self, rows: np.ndarray) -> "Rows":
+    def at(self, rows: np.ndarray) -> Rows:
         """Some of them, in double precision, in which any unit of flux can be squared."""
         return Rows(self.flux[rows].astype(np.float64), self.first[rows], self.last[rows])
 

@@ -44,7 +44,7 @@ class Hints(NamedTuple):
         return {key: it for key, it in zip(HINT_KEYWORDS, (self.air, *texts), strict=True) if it}
 
     @classmethod
-    def recorded_in(cls, settings: Mapping[str, Any]) -> "Hints":
+    def recorded_in(cls, settings: Mapping[str, Any]) -> Hints:
         air, unit, columns = map(settings.get, HINT_KEYWORDS)
         return cls(air is True, unit, tuple(columns.split(",")) if columns else ())
 

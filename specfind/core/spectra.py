@@ -94,7 +94,7 @@ class Spectra:
             )
             self._take_ivar(np.arange(count), estimate)
 
-    def with_sound_noise(self) -> "Spectra":
+    def with_sound_noise(self) -> Spectra:
         """The same spectra; but errors that cannot be right are replaced, with NOISE_ESTIMATED."""
         mended = checked_spectra(self)
         pixels = noise.Rows(mended.flux, mended.first, mended.last)
@@ -116,14 +116,14 @@ class Spectra:
         self.flags[rows] |= Flag.NOISE_ESTIMATED
 
     @staticmethod
-    def from_desispec(spectra: object) -> "Spectra":
+    def from_desispec(spectra: object) -> Spectra:
         """From a `desispec.spectra.Spectra`, as if its file had been read."""
         from specfind.surveys.desi.reader import from_desispec
 
         return from_desispec(spectra)
 
     @staticmethod
-    def from_specutils(spectrum: object, air: bool = False) -> "Spectra | SpectraList":
+    def from_specutils(spectrum: object, air: bool = False) -> Spectra | SpectraList:
         """From a `specutils.Spectrum`, or a `SpectrumList` of arms or of objects."""
         from specfind.surveys.plain.specutils import from_specutils
 
@@ -138,7 +138,7 @@ class Spectra:
             f"{self.wave[0]:.0f}-{self.wave[-1]:.0f} A>"
         )
 
-    def __getitem__(self, rows: int | slice | ArrayLike) -> "Spectra":
+    def __getitem__(self, rows: int | slice | ArrayLike) -> Spectra:
         """Some of the spectra, chosen as rows of an array are."""
         index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
         part = copy.copy(self)
@@ -146,7 +146,7 @@ class Spectra:
             setattr(part, name, np.ascontiguousarray(getattr(self, name)[index]))
         return part
 
-    def with_columns(self, columns: np.ndarray | dict[str, ArrayLike]) -> "Spectra":
+    def with_columns(self, columns: np.ndarray | dict[str, ArrayLike]) -> Spectra:
         """The same spectra, with these columns added to `ids`."""
         if isinstance(columns, dict):
             columns = make_table(**{name: np.asarray(it) for name, it in columns.items()})
@@ -165,7 +165,7 @@ class SpectraList:
     `batches` holds them in order, as a `Spectra` for each run that shares a grid.
     """
 
-    def __init__(self, batches: Iterable["Spectra | SpectraList"]) -> None:
+    def __init__(self, batches: Iterable[Spectra | SpectraList]) -> None:
         self.batches: list[Spectra] = [each for it in batches for each in batches_in(it)]
         self._stops = np.cumsum([0, *map(len, self.batches)])
 
@@ -195,10 +195,10 @@ class SpectraList:
         )
         return np.geomspace(ends.min(), ends.max(), 100)
 
-    def with_sound_noise(self) -> "SpectraList":
+    def with_sound_noise(self) -> SpectraList:
         return SpectraList(batch.with_sound_noise() for batch in self.batches)
 
-    def __getitem__(self, rows: int | slice | ArrayLike) -> "Spectra | SpectraList":
+    def __getitem__(self, rows: int | slice | ArrayLike) -> Spectra | SpectraList:
         """Some of the spectra, chosen as rows of an array are; a `Spectra` if of one batch."""
         numbers = np.arange(len(self))[rows if isinstance(rows, slice) else np.atleast_1d(rows)]
         places = self._stops.searchsorted(numbers, "right") - 1
@@ -211,12 +211,12 @@ class SpectraList:
         return chosen[0] if len(chosen) == 1 else SpectraList(chosen)
 
 
-def grid_of(spectra: "Spectra | SpectraList") -> np.ndarray:
+def grid_of(spectra: Spectra | SpectraList) -> np.ndarray:
     """The grid for which to set up a search of these spectra."""
     return spectra.span() if isinstance(spectra, SpectraList) else spectra.wave
 
 
-def batches_in(spectra: "Spectra | SpectraList") -> list[Spectra]:
+def batches_in(spectra: Spectra | SpectraList) -> list[Spectra]:
     return spectra.batches if isinstance(spectra, SpectraList) else [spectra]
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -91,7 +92,7 @@ def stage_declaration(table: str, name: str) -> Any:
 def options_of(name: str) -> inspect.Signature:
     """The options that a stage takes."""
     factory = stage_class(name)
-    return inspect.signature(getattr(factory, "Config", factory))
+    return _signature(getattr(factory, "Config", factory))
 
 
 def check_options(name: str, options: Mapping[str, Any]) -> None:
@@ -180,4 +181,9 @@ def checked_threshold(threshold: float) -> float:
 
 
 def _takes(function: Callable[..., Any], keyword: str) -> bool:
-    return keyword in inspect.signature(function).parameters
+    return keyword in _signature(function).parameters
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """A plugin's annotations may name what it imports only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)

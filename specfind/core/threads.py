@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from specfind.core.errors import ConfigError
 
@@ -15,8 +14,6 @@ FEWEST_ROWS_PER_THREAD = 32
 CGROUPS = Path("/sys/fs/cgroup")
 QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # versions 2 and 1
 
-T = TypeVar("T")
-
 
 def thread_count(requested: int | None = None) -> int:
     """The count asked for; by default our cores, within any quota and OMP_NUM_THREADS."""
@@ -24,9 +21,8 @@ def thread_count(requested: int | None = None) -> int:
         if requested < 1:
             raise ConfigError(f"threads must be at least 1, not {requested}")
         return requested
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    limits = cores or 1, _quota(), int(limit) if limit.isdecimal() else 0
+    limits = os.process_cpu_count() or 1, _quota(), int(limit) if limit.isdecimal() else 0
     return min(filter(None, limits))
 
 
@@ -39,7 +35,7 @@ def _quota() -> int:
     return 0
 
 
-def prefetched(items: Iterable[T]) -> Iterator[T]:
+def prefetched[T](items: Iterable[T]) -> Iterator[T]:
     """The items, each of which is made in a thread while the one before it is used."""
     source = iter(items)
     with ThreadPoolExecutor(1) as pool:
@@ -53,7 +49,7 @@ def even_slices(length: int, count: int) -> list[slice]:
     return [slice(length * at // count, length * (at + 1) // count) for at in range(count)]
 
 
-def map_chunks(
+def map_chunks[T](
     work: Callable[[slice], T], rows: int, threads: int, most: int = CHUNK_ROWS
 ) -> list[T]:
     """Call `work` on even slices of the rows, in order. Kernels release the GIL."""

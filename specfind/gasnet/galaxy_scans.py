@@ -65,7 +65,7 @@ class Pieces(NamedTuple):
     ends: np.ndarray
 
     @classmethod
-    def of(cls, templates: Sequence[np.ndarray]) -> "Pieces":
+    def of(cls, templates: Sequence[np.ndarray]) -> Pieces:
         """From templates on the coarse frame."""
         piece, columns = np.nonzero(templates)
         ends = np.searchsorted(piece, np.arange(len(templates)), "right")

@@ -10,9 +10,9 @@ from specfind.gasnet.galaxy_features import (
     basis_fits,
     matches_at,
     named_fits,
-    trial_fits,
     stretches_of,
     trial_features,
+    trial_fits,
 )
 from specfind.gasnet.galaxy_scans import SCANS, STELLAR_SCANS, Matches, scans_of
 from specfind.gasnet.recipe import Features, Recipe, stacked

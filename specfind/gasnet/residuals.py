@@ -22,7 +22,7 @@ class GalaxyFit:
     coefficients: np.ndarray  # (spectra, 6)
 
     @classmethod
-    def of(cls, binned: Binned, basis: np.ndarray, z: np.ndarray) -> "GalaxyFit":
+    def of(cls, binned: Binned, basis: np.ndarray, z: np.ndarray) -> GalaxyFit:
         """Fit at the redshifts `z`, (spectra,)."""
         flat, lags = flattened(binned, FINE), FINE.whole_lags(z)
         fits = fit(flat.batch, np.arange(len(z), dtype=np.int32), lags, basis)

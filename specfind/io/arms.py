@@ -53,7 +53,7 @@ def joined_arms(arms: Sequence[StoredSpectra], key: Sequence[str] = ()) -> Store
     join, ids = Join([arm.wave for arm in arms]), arms[0].ids
     keys = [[arm.ids[name] for name in key or identifier_columns(ids)] for arm in arms]
     own_rows = [np.arange(len(ids))] * len(arms)
-    if not all(all(map(np.array_equal, other, keys[0])) for other in keys[1:]):
+    if not all(all(map(np.array_equal, other, keys[0], strict=True)) for other in keys[1:]):
         codes = key_codes(*keys)
         firsts = np.unique(np.concatenate(codes), return_index=True)[1]
         ids = stack_tables([arm.ids for arm in arms])[np.sort(firsts)]

@@ -42,7 +42,7 @@ class OutputFile:
     def mark(self) -> str:
         return f"specfind {self.command}"
 
-    def checked(self) -> "OutputFile":
+    def checked(self) -> OutputFile:
         """Raise unless the command may write here; call it before time is spent on the work."""
         path = self.path
         with output_errors(path):

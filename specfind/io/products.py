@@ -57,7 +57,7 @@ class Product:
             if it and {it.column, "FLAGS"} <= set(names_of(self.tables[n]))
         }
 
-    def keeping(self, rows: np.ndarray) -> "Product":
+    def keeping(self, rows: np.ndarray) -> Product:
         """A result with only the rows that a mask keeps."""
         inputs = self.inputs.copy()
         inputs["N_ROWS"] = np.bincount(provenance.owners(inputs)[rows], minlength=len(inputs))
@@ -71,7 +71,7 @@ class Product:
                 rows |= self.tables[name][decision.column]
         return rows
 
-    def only_finds(self, kind: str | bool) -> "Product":
+    def only_finds(self, kind: str | bool) -> Product:
         """A result with only the finds of that kind, which says so in its settings."""
         settings = {name: own | {FINDS_ONLY: kind} for name, own in self.settings.items()}
         return replace(self.keeping(self.find_rows(kind)), settings=settings)

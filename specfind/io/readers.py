@@ -77,7 +77,7 @@ def open_files(
     apply_masks: bool,
     on_failure: Callable[[Path, str], None],
     hints: Hints = NO_HINTS,
-) -> Generator[OpenFile, None, None]:
+) -> Generator[OpenFile]:
     """Those that can be read, once they are `grouped`. Each is open until the next is asked for."""
     for file in files:
         with ExitStack() as stack:

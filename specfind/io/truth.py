@@ -59,12 +59,12 @@ class Truth:
         self.name = ", ".join(map(str, self.paths[:3])) + ", ..." * (len(tables) > 3)
 
     @classmethod
-    def read(cls, sources: Sources, group_by: str | None = None) -> "Truth":
+    def read(cls, sources: Sources, group_by: str | None = None) -> Truth:
         """Read one truth table or a list of them."""
         return cls(sources, group_by=group_by)
 
     @classmethod
-    def of(cls, given: "Truth | Sources") -> "Truth":
+    def of(cls, given: Truth | Sources) -> Truth:
         """A Truth from what a caller gave: a Truth, or paths."""
         return given if isinstance(given, Truth) else cls(given)
 

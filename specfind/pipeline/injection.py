@@ -61,7 +61,7 @@ class Counts:
     finds: np.ndarray  # (2, thresholds): candidates as observed, and in the negated residuals
     galaxies: int
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(
             self.cells + other.cells, self.finds + other.finds, self.galaxies + other.galaxies
         )

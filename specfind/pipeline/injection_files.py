@@ -31,7 +31,7 @@ class InjectionOutputs(NamedTuple):
     @classmethod
     def checked(
         cls, path: Path, figure: Path | None, overwrite: bool, inputs: Iterable[Path]
-    ) -> "InjectionOutputs":
+    ) -> InjectionOutputs:
         """The outputs for `-o path`, once it is known that they may be written."""
         is_text, stem = path.suffix.lower() == ".csv", Path(path.name.removesuffix(".gz")).stem
         if not is_text:

@@ -70,7 +70,7 @@ class Results:
             note(f"{self.name}: incomplete, since {count} failed; the first is {first}")
 
     @classmethod
-    def of(cls, given: Any, allow_mixed: bool = False) -> "Results":
+    def of(cls, given: Any, allow_mixed: bool = False) -> Results:
         """Results from what a caller gave: Results, paths, or what `read_products` returns."""
         if isinstance(given, Results):
             return given
@@ -140,7 +140,7 @@ class Results:
             found |= zip(others, rows_called(table, others, self.name), strict=True)
         return [found[it] for it in texts]
 
-    def answers(self, rows: Sequence[int] | np.ndarray) -> list["Answer"]:
+    def answers(self, rows: Sequence[int] | np.ndarray) -> list[Answer]:
         """The class and the redshift of each of these rows, as the catalogue gives them."""
         from specfind.report.answers import Answer
 

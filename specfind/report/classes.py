@@ -41,7 +41,7 @@ class Classes:
     z_front: np.ndarray
     z_behind: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Classes":
+    def __getitem__(self, rows: np.ndarray) -> Classes:
         return Classes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 

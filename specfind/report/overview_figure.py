@@ -54,7 +54,7 @@ def _probabilities(axes: Axes, view: View, table: np.ndarray, threshold: object)
     values = table[view.decision.probability]
     counts, edges = np.histogram(values[np.isfinite(values)], 20, (0, 1))
     axes.stairs(counts, edges, fill=True, color=view.colour)
-    axes.set(xlim=(0, 1), ylim=(0.6, 3 * max(counts.max(), 4)), yscale="log", ylabel="Spectra")
+    axes.set(xlim=(0, 1), ylim=(0.6, 3 * counts.max(initial=4)), yscale="log", ylabel="Spectra")
     axes.set(
         xlabel=f"Probability ({view.decision.probability})",
         title=f"Search for {view.decision.plural}",
@@ -109,7 +109,7 @@ def _signal_to_noise(axes: Axes, tables: Tables) -> None:
         dashes = ("--", "-", ":")[view.rank]
         axes.stairs(own, edges, color=view.colour, lw=1.2, ls=dashes, label=view.decision.plural)
     axes.set(xscale="log", xlabel="S/N per 69 km/s", ylabel="Spectra", title="Signal-to-noise")
-    axes.set_ylim(0, 1.25 * max(counts.max(), 1))
+    axes.set_ylim(0, 1.25 * counts.max(initial=1))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.legend(ncols=3, loc="upper center", columnspacing=1, handlelength=1.4)
 

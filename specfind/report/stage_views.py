@@ -58,7 +58,7 @@ class QuasarView(View):
             )
         return lambda spectrum, row, other: quasar_figure(spectrum, row, searcher)
 
-    def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
+    def draw_finds(self, axes: Axes, found: np.ndarray) -> None:
         self.draw_points(axes, found["Z"], found["SNR"])
         axes.set(xlabel="Redshift", ylabel="S/N per 69 km/s", ylim=(0, None))
         axes.set_title("Signal of the quasar candidates")
@@ -133,7 +133,7 @@ class LensView(View):
 
         return lens_figure
 
-    def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
+    def draw_finds(self, axes: Axes, found: np.ndarray) -> None:
         """Residuals of a sky line show here as a row of sources at one redshift."""
         self.draw_points(axes, found["Z_LENS"], found["Z_SOURCE"])
         if len(found):

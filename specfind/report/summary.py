@@ -36,7 +36,7 @@ class Tally:
     @classmethod
     def of(
         cls, inputs: np.ndarray, views: Sequence[View], tables: Mapping[str, np.ndarray]
-    ) -> "Tally":
+    ) -> Tally:
         """Count the inputs, and what these views find in the tables."""
         tally = cls({"files": len(inputs), "spectra": int(inputs["N_SPECTRA"].sum())})
         for view in views:
@@ -74,7 +74,7 @@ class Tally:
                     merits = (float(row[own]) for own in (it.probability, it.tie_breaker) if own)
                     self.best.append([list(merits), f"  {name}  {verdict({view: row})}"])
 
-    def absorb(self, other: "Tally") -> None:
+    def absorb(self, other: Tally) -> None:
         self.counts, self.finds = _sum(self.counts, other.counts), _sum(self.finds, other.finds)
         self.assumed = _sum(self.assumed, other.assumed)
         self.verdicts = self.verdicts + other.verdicts if self.counts["spectra"] <= LISTED else []

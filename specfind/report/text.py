@@ -9,7 +9,13 @@ Scores = dict[str, Any]
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     """After an empty line."""
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    return ["", *("   ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *rows))]
+    return [
+        "",
+        *(
+            "   ".join(map(str.ljust, row, widths, strict=True)).rstrip()
+            for row in (headings, *rows)
+        ),
+    ]
 
 
 def percent(rate: Scores) -> str:

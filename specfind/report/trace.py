@@ -16,7 +16,7 @@ class Trace:
     model: np.ndarray  # NaN where there is none
 
     @classmethod
-    def of(cls, spectrum: Spectra, model: np.ndarray | None = None) -> "Trace":
+    def of(cls, spectrum: Spectra, model: np.ndarray | None = None) -> Trace:
         """The first spectrum of a batch, and a model on its pixels, without their padding."""
         spectrum = checked_spectra(spectrum).with_sound_noise()
         first, last = spectrum.first[0], spectrum.last[0]
@@ -38,7 +38,7 @@ class Trace:
     def has_model(self) -> bool:
         return bool(np.isfinite(self.model).any())
 
-    def with_flux(self, flux: np.ndarray) -> "Trace":
+    def with_flux(self, flux: np.ndarray) -> Trace:
         """Other values, such as the model or the residual, under the same weights."""
         ivar = np.where(np.isfinite(flux), self.ivar, 0)
         return replace(self, flux=np.where(ivar, flux, np.nan), ivar=ivar)
@@ -55,7 +55,7 @@ class Trace:
         total = _blurred(np.nan_to_num(self.flux) * self.ivar, sigma)
         return total / np.where(self.masked, np.nan, _blurred(self.ivar, sigma))
 
-    def binned(self, factor: int) -> "Trace":
+    def binned(self, factor: int) -> Trace:
         def bins(values: np.ndarray) -> np.ndarray:
             return values[: len(values) // factor * factor].reshape(-1, factor)
 

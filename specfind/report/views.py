@@ -110,13 +110,13 @@ class View:
 
         return lambda spectrum, row, other: find_figure(spectrum, row, self)
 
-    def draw_finds(self, axes: "Axes", found: np.ndarray) -> None:
+    def draw_finds(self, axes: Axes, found: np.ndarray) -> None:
         """The panel of an overview that is this stage's own."""
         it = self.decision
         self.draw_points(axes, found[it.redshift], found[it.probability])
         axes.set(xlabel="Redshift", ylabel=it.probability, title=f"The {it.name} candidates")
 
-    def draw_points(self, axes: "Axes", x: np.ndarray, y: np.ndarray) -> None:
+    def draw_points(self, axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
         size = 3.5 if len(x) < 2000 else 1
         axes.plot(x, y, self.shape, color=self.colour, ms=size, mew=0, rasterized=size == 1)
 

@@ -1,7 +1,6 @@
 """Many training spectra from few: moved in redshift, varied, mixed with mocks, observed anew."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from specfind.simulate.observing import Observer
 from specfind.simulate.plate import LOWEST_BAL_REDSHIFT
 from specfind.simulate.profiles import troughs
 
-T = TypeVar("T")
 Mock = Callable[[np.ndarray, float, np.random.Generator], np.ndarray]
 
 MIX = {Kind.QUASAR: 0.34, Kind.GALAXY: 0.37, Kind.STAR: 0.21, Kind.OTHER: 0.05, Kind.SKY: 0.03}
@@ -217,7 +215,7 @@ class Augmenter:
         return light
 
 
-def _one_of(choices: Sequence[T], shares: Sequence[float], rng: np.random.Generator) -> T:
+def _one_of[T](choices: Sequence[T], shares: Sequence[float], rng: np.random.Generator) -> T:
     return choices[int(np.searchsorted(np.cumsum(shares[:-1]), rng.random()))]
 
 

@@ -34,7 +34,7 @@ class Library:
         z: np.ndarray,
         bins: np.ndarray | None = None,
         step: float = BIN_STEP,
-    ) -> "Library":
+    ) -> Library:
         """Rebin batches with a kind and a redshift per spectrum; by default to all their bins."""
         binned = [Rebinner(batch.wave, step=step)(batch) for batch in batches]
         if bins is None:
@@ -53,12 +53,12 @@ class Library:
         with np.errstate(divide="ignore", over="ignore"):
             return cls(step, bins, flux / unit, 1 / (ivar * unit * unit), level / noise, kind, z)
 
-    def __getitem__(self, rows: np.ndarray) -> "Library":
+    def __getitem__(self, rows: np.ndarray) -> Library:
         return Library(
             self.step, self.bins, *(getattr(self, field.name)[rows] for field in fields(self)[2:])
         )
 
-    def faintest(self, among: np.ndarray, share: float) -> "Library":
+    def faintest(self, among: np.ndarray, share: float) -> Library:
         """That share of the rows marked in `among` which has the lowest signal-to-noise."""
         rows = np.flatnonzero(among)
         return self[rows[np.argsort(self.snr[rows], kind="stable")][: 1 + int(share * len(rows))]]

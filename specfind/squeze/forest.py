@@ -71,7 +71,7 @@ class Forest:
         return np.flatnonzero(np.bincount(self.nodes["feature"][self.nodes["jump"] > 0])).tolist()
 
     @classmethod
-    def from_trees(cls, trees: Iterable[Tree]) -> "Forest":
+    def from_trees(cls, trees: Iterable[Tree]) -> Forest:
         """Lay trees out for the kernel."""
         nodes, values, depths = zip(*map(_breadth_first, trees), strict=True)
         roots = np.cumsum([0, *map(len, nodes[:-1])], dtype=np.int32)

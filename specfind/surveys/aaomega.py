@@ -27,8 +27,10 @@ class AaomegaReader:
         fibres = file.table("FIBRES", ("NAME", "RA", "DEC", "TYPE"))
         if flux.shape != variance.shape or any(len(it) != len(flux) for it in fibres.values()):
             raise InputError("its spectra, VARIANCE and FIBRES differ in size")
-        place = {axis: np.degrees(fibres[axis]) for axis in ("RA", "DEC") if axis in fibres}
-        ids = file_ids(file, flux, **place, OBJECT=fibres.get("NAME", ""))
+        place: dict[str, np.ndarray] = {
+            axis: np.degrees(fibres[axis]) for axis in ("RA", "DEC") if axis in fibres
+        }
+        ids = file_ids(file, flux, 1, **place, OBJECT=fibres.get("NAME", ""))
         columns = {WAVE: wave_scale(file.primary)._replace(unit="Angstrom")}  # CUNIT1 can say deg
         columns |= {FLUX: Described(flux, unit="counts"), "variance": Described(variance)}
         stated = says_air(file.keywords)

@@ -56,7 +56,7 @@ def test_the_thread_count_follows_the_environment(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(), thread_count(3)) == (1, 3)
     monkeypatch.setenv("OMP_NUM_THREADS", "many")
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 2, 5}, raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 3)
     assert thread_count() == 3
 
 

@@ -17,6 +17,6 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch, files, cou
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(threads, "CGROUPS", tmp_path)
-    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(64))
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert threads.thread_count() == count

@@ -36,7 +36,7 @@ class Examples:
     features: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+    def joined(cls, parts: Sequence[Examples]) -> Examples:
         """All the parts' spectra and trials, in order."""
         starts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])])
         return cls(
@@ -47,7 +47,7 @@ class Examples:
             np.concatenate([part.features for part in parts]),
         )
 
-    def __getitem__(self, trials: np.ndarray) -> "Examples":
+    def __getitem__(self, trials: np.ndarray) -> Examples:
         """The same spectra, with only some of the trials."""
         parts = (self.rows, self.z_try, self.z, self.features)
         return Examples(self.labels, *(part[trials] for part in parts))

@@ -66,7 +66,7 @@ class TrainingOptions:
         augment: int | None,
         folds: int | None,
         seed: int,
-    ) -> "TrainingOptions":
+    ) -> TrainingOptions:
         """With each None replaced by its default, or by the paper's choice."""
         # Catalogue values belong to the real spectrum, and candidates have no pixels to vary.
         can_vary = isinstance(data, LabelledSpectra) and not (paper or extra_columns)

@@ -46,7 +46,7 @@ class WeaveFiles:
         kinds: Sequence[str],
         overwrite: bool,
         inputs: list[Path],
-    ) -> "WeaveFiles":
+    ) -> WeaveFiles:
         """Raise unless these kinds may be written. What our own unfinished run left may be."""
         with output_errors(directory):
             directory.mkdir(parents=True, exist_ok=True)
