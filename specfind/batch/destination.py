@@ -144,6 +144,11 @@ class Destination:
             earlier and earlier.same_job and not earlier.complete and earlier.inputs <= inputs
         )
         overwrite = self._overwrite or bool(completes)
+        if earlier and earlier.same_job and not (overwrite or earlier.current):
+            raise NameTakenError(
+                f"{path}: exists already, but an input has changed or gone since; "
+                "add --overwrite to replace it"
+            )
         return product_file(path, self._command, overwrite, self._protected)
 
     def _earlier(self, path: Path) -> EarlierResult | None:

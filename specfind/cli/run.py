@@ -39,7 +39,7 @@ def add_arguments(parser: Parser) -> None:
     add("--wave-unit", metavar="UNIT", help="of the wavelengths in plain files, such as nm")
     add(
         "--columns", type=lambda text: tuple(text.split(",")), default=(), metavar="A,B,C",
-        help="a text file's columns in order: wave, flux, sigma, variance, ivar, mask or skip",
+        help="a table's columns in order: wave, flux, sigma, variance, ivar, mask or skip",
     )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import stat
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -41,17 +42,22 @@ def open_file(path: Path, allow_pipe: bool = False) -> io.FileIO:
 
 
 def read_text(path: Path) -> str:
-    """The content of a UTF-8 file."""
+    """The content of a UTF-8 file, which is unzipped if its name ends in .gz."""
     try:
         with open_file(path, allow_pipe=True) as stream:
-            if os.fstat(stream.fileno()).st_size > MAX_TEXT_BYTES:
+            size, content = os.fstat(stream.fileno()).st_size, b""
+            if path.suffix.lower() == ".gz":
+                import gzip
+
+                size = len(content := gzip.GzipFile(fileobj=stream).read(MAX_TEXT_BYTES + 1))
+            if size > MAX_TEXT_BYTES:
                 raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
-            return io.TextIOWrapper(stream, "utf-8-sig").read()
+            return io.TextIOWrapper(io.BytesIO(content or stream.readall()), "utf-8-sig").read()
     except UnicodeError:
         raise InputError(
             f"{path}: not UTF-8 text; save it as UTF-8 (a spreadsheet as CSV)"
         ) from None
-    except OSError as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {first_line(error)}") from None
 
 

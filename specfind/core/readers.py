@@ -31,7 +31,7 @@ class Hints(NamedTuple):
 
     air: their wavelengths are in air.
     wave_unit: the unit of their wavelengths, as astropy spells it.
-    columns: the names of a text file's columns, in order.
+    columns: the names of a table's columns, in order.
     """
 
     air: bool = False

@@ -12,6 +12,7 @@ from specfind.core import noise
 from specfind.core.air import air_to_vacuum
 from specfind.core.errors import ConfigError, InputError
 from specfind.core.flags import Flag
+from specfind.core.flux_units import is_per_frequency, per_wavelength
 from specfind.core.tables import make_table, side_by_side, stack_tables
 
 MAX_PIXELS = 1_000_000
@@ -45,6 +46,7 @@ class Spectra:
     wave: (npix,), increasing, in Angstrom; in vacuum, unless `air` is true.
     flux, ivar: (n, npix) or (npix,), of any real dtype, byte order and unit. `ivar == 0` masks
         a pixel. Contiguous native floats are not copied, and nothing ever writes to them.
+        An astropy quantity per frequency, as in Jy, is converted to one per wavelength.
     sigma: the 1-sigma errors, in place of `ivar`. With neither, the noise is estimated from the
         scatter, and the spectra are flagged NOISE_ESTIMATED.
     ids: a structured array with a row per spectrum; by default the row number, as ROW.
@@ -70,6 +72,7 @@ class Spectra:
     ) -> None:
         self.instrument = instrument
         self.wave = air_to_vacuum(checked_wave(wave)) if air else checked_wave(wave)
+        flux, ivar, sigma = map(_with_masks, (flux, ivar, sigma))
         if sigma is not None:
             if ivar is not None:
                 raise ConfigError("give ivar or sigma, not both")
@@ -77,6 +80,8 @@ class Spectra:
         self.flux, self.ivar = _checked_pixels(
             flux, np.ones(np.shape(flux), bool) if ivar is None else ivar, len(self.wave)
         )
+        if hasattr(flux, "unit") and is_per_frequency(flux.unit):
+            self.flux, self.ivar = per_wavelength(self.wave, self.flux, self.ivar)
         count, pixels = self.flux.shape
         self.ids = make_table(ROW=np.arange(count)) if ids is None else np.asarray(ids)
         if self.ids.dtype.names is None or self.ids.shape != (count,):
@@ -140,8 +145,7 @@ class Spectra:
 
     def __getitem__(self, rows: int | slice | ArrayLike) -> Spectra:
         """Some of the spectra, chosen as rows of an array are."""
-        index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        part = copy.copy(self)
+        index, part = _row_index(rows), copy.copy(self)
         for name in ("flux", "ivar", "ids", "flags", "first", "last"):
             setattr(part, name, np.ascontiguousarray(getattr(self, name)[index]))
         return part
@@ -200,7 +204,7 @@ class SpectraList:
 
     def __getitem__(self, rows: int | slice | ArrayLike) -> Spectra | SpectraList:
         """Some of the spectra, chosen as rows of an array are; a `Spectra` if of one batch."""
-        numbers = np.arange(len(self))[rows if isinstance(rows, slice) else np.atleast_1d(rows)]
+        numbers = np.arange(len(self))[_row_index(rows)]
         places = self._stops.searchsorted(numbers, "right") - 1
         runs = np.split(np.arange(len(places)), np.flatnonzero(np.diff(places)) + 1)
         chosen = [
@@ -346,6 +350,18 @@ def _checked_pixels(flux: ArrayLike, ivar: ArrayLike, pixels: int) -> tuple[np.n
     # Doubles stay doubles: in physical units, an inverse variance can overflow float32.
     dtype = np.float64 if max(flux.itemsize, ivar.itemsize) > 4 else np.float32
     return np.require(flux, dtype, ["C", "A"]), np.require(ivar, dtype, ["C", "A"])
+
+
+def _with_masks(rows: Any) -> Any:
+    """A list of masked arrays as one, since `np.asarray` would drop their masks."""
+    has_masks = isinstance(rows, list | tuple) and any(hasattr(row, "mask") for row in rows)
+    return np.ma.array(rows) if has_masks else rows
+
+
+def _row_index(rows: int | slice | ArrayLike) -> slice | np.ndarray:
+    if isinstance(rows, slice):
+        return rows
+    return np.atleast_1d(rows) if np.size(rows) else np.empty(0, int)
 
 
 def _ivar_of(sigma: Any, flux: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The FITS files that specfind writes: results and candidates."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from specfind.io.fits_writing import Data, Hdu, column_keywords, write_fits
 from specfind.io.inputs import expand_all
 from specfind.io.joins import known_key_in
 from specfind.io.outputs import OutputFile, starts_like
+from specfind.io.repeats import repeated_inputs
 
 FORMAT_VERSION = 1
 RESULT, CANDIDATES = "result", "candidates"
@@ -62,6 +64,15 @@ class Product:
         inputs = self.inputs.copy()
         inputs["N_ROWS"] = np.bincount(provenance.owners(inputs)[rows], minlength=len(inputs))
         return replace(self, tables={n: it[rows] for n, it in self.tables.items()}, inputs=inputs)
+
+    def without_inputs(self, dropped: np.ndarray) -> Product:
+        """Without the inputs that a mask marks, their further arms and, in a result, their rows."""
+        if not dropped.any():
+            return self
+        dropped = dropped[provenance.first_arms(self.inputs)]
+        is_result = self.content == RESULT
+        kept = self.keeping(~dropped[provenance.owners(self.inputs)]) if is_result else self
+        return replace(kept, inputs=kept.inputs[~dropped])
 
     def find_rows(self, kind: str | bool) -> np.ndarray:
         """Which rows are finds of one kind, such as "quasars", or with ALL_FINDS of any."""
@@ -147,6 +158,7 @@ def read_inputs(file: FitsFile) -> np.ndarray:
 def read_products(sources: Sources) -> list[tuple[Path, Product]]:
     """Read the products that files, directories and @lists name; a scan passes over other files.
 
+    Spectra that were searched again into a scanned directory count once.
     What failed in the runs into a scanned directory is added to the last product's INPUTS.
     """
     names, products = listed(sources), dict[Path, tuple[Path, Product]]()
@@ -162,13 +174,27 @@ def read_products(sources: Sources) -> list[tuple[Path, Product]]:
     if not products:
         raise InputError(f"{', '.join(names)}: holds no result or candidates file")
     scanned = [path.parent for path, named, _ in files if not named] + [Path(it) for it in names]
-    found = list(products.values())
+    found = _each_once(list(products.values()), {path for path, named, _ in files if not named})
     for directory in dict.fromkeys(scanned):
         if failures := provenance.failures_in(directory):
             _add_failures(
                 [it for path, it in found if path.parent == directory], failures, found[-1][1]
             )
     return found
+
+
+def _each_once(found: list[tuple[Path, Product]], scanned: set[Path]) -> list[tuple[Path, Product]]:
+    """Among the results of one directory and one set-up, the newest speaks for an input."""
+    groups, products = defaultdict(list), dict(found)
+    for path, product in found:
+        if path in scanned and product.content == RESULT:
+            groups[path.parent, repr(product.settings)].append(path)
+    for paths in (it for it in groups.values() if len(it) > 1):
+        paths.sort(key=lambda path: -path.stat().st_mtime_ns)
+        marks = repeated_inputs([(products[it].inputs, products[it].first_table) for it in paths])
+        for path, repeated in zip(paths, marks, strict=True):
+            products[path] = products[path].without_inputs(repeated)
+    return list(products.items())
 
 
 def _add_failures(products: list[Product], failures: dict[Path, str], last: Product) -> None:

@@ -49,8 +49,18 @@ def with_errors(inputs: np.ndarray, errors: Sequence[str] | np.ndarray) -> np.nd
     )
 
 
+def plain_paths(inputs: np.ndarray) -> list[str]:
+    return list(map(_plain, inputs["PATH"].tolist()))
+
+
 def recorded_paths(inputs: np.ndarray) -> list[Path]:
-    return [Path(_plain(text)) for text in inputs["PATH"].tolist()]
+    return list(map(Path, plain_paths(inputs)))
+
+
+def first_arms(inputs: np.ndarray) -> np.ndarray:
+    """For each input, the row of its observation's first file; usually its own."""
+    leads = (inputs["N_SPECTRA"] > 0) | ~was_read(inputs)
+    return np.maximum.accumulate(np.arange(len(inputs)) * leads)
 
 
 def was_read(inputs: np.ndarray) -> np.ndarray:

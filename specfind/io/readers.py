@@ -163,9 +163,11 @@ def read(
     apply_masks: if false, the survey's pixel masks are left out of `ivar`, as upstream SQUEzE
         leaves them.
     air, wave_unit, columns: for files that do not say so, that their wavelengths are in air, the
-        unit of those, and the names of a text file's columns.
+        unit of those, and the names of a table's columns.
     """
-    names, hints = listed(source, *more), Hints(air, wave_unit, tuple(columns))
+    columns = columns.split(",") if isinstance(columns, str) else columns
+    hints = Hints(air, None if wave_unit is None else str(wave_unit), tuple(columns))
+    names = listed(source, *more)
     files = open_files(input_files(names), apply_masks, refuse, hints)
     parts, batches = (loaded(file.spectra) for file in files), []
     while some := list(islice(parts, FILES_AT_ONCE)):

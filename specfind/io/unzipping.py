@@ -12,10 +12,10 @@ CHUNK_BYTES = 1 << 18
 MAX_UNZIPPED_BYTES = 32 << 30
 
 
-def first_bytes(path: Path, count: int, unzip: bool = True) -> bytes:
+def first_bytes(path: Path, count: int) -> bytes:
     """The start of a file's content, unzipped if need be; nothing if it cannot be read."""
     with suppress(OSError), open_file(path) as stream:
-        if not (start := stream.read(count)).startswith(GZIP_MAGIC) or not unzip:
+        if not (start := stream.read(count)).startswith(GZIP_MAGIC):
             return start
         from isal import igzip, isal_zlib
 

@@ -15,12 +15,13 @@ from specfind.core.errors import InputError, UnrelatedFileError, first_line
 from specfind.core.files import open_file, read_text
 from specfind.core.tables import ABSENT_ID, columns_of, native_table
 from specfind.io.fits import FITS_MAGIC, FitsFile, errors_naming, has_fits_suffix
-from specfind.io.unzipping import GZIP_MAGIC
+from specfind.io.unzipping import first_bytes
 
 SEPARATORS = ",;\t|"
 ECSV_START = "# %ECSV"
 TITLE_LINES = 200  # the most that may stand above the header
-BLANKS = ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-", "--")
+BLANKS = ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-", "--", "INDEF")
+TRUTHS = {"TRUE": "1", "FALSE": "0"}  # as a spectrum's mask may be written
 LARGEST_EXACT_FLOAT = 2**53
 NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)([ED][-+\u2212]?\d+)?|INF)", re.I)
 AS_PYTHON_SPELLS = str.maketrans(",Dd\u2212", ".ee-")
@@ -70,9 +71,9 @@ class UserTable:
         return vars(self) | {"_file": None, "_tests": [set(self.names).__eq__]}
 
     def _load(self, wanted: Collection[str]) -> None:
-        with errors_naming(self.path), open_file(self.path) as stream:
-            is_fits = stream.read(len(FITS_MAGIC)).startswith((FITS_MAGIC, GZIP_MAGIC))
-        if is_fits or has_fits_suffix(self.path):
+        with errors_naming(self.path):
+            open_file(self.path).close()  # a pipe is refused, since the file is read twice
+        if first_bytes(self.path, len(FITS_MAGIC)) == FITS_MAGIC or has_fits_suffix(self.path):
             with errors_naming(self.path), ExitStack() as stack:
                 self._load_fits(FitsFile(self.path, stack), wanted, stack)
         elif (text := read_text(self.path)).startswith(ECSV_START):
@@ -140,6 +141,11 @@ def is_number(cell: str) -> bool:
     return cell.upper() in BLANKS or bool(NUMBER.fullmatch(cell))
 
 
+def number_or_nan(cell: str) -> float:
+    """A cell's number, if it holds one."""
+    return float(cell.translate(AS_PYTHON_SPELLS)) if NUMBER.fullmatch(cell) else np.nan
+
+
 def numbers_in(
     path: Path,
     lines: list[str],
@@ -156,6 +162,8 @@ def numbers_in(
     cells = _body(
         path, lines, start - 1, separator, own, [own[at] for at in places], _name(names[0])
     )
+    for name, column in cells.items():
+        cells[name] = np.array([TRUTHS.get(it.upper(), it) for it in column.tolist()], str)
     return np.array([reals(cells, own[at], path) for at in places])
 
 

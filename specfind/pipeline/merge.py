@@ -1,7 +1,6 @@
 """Many results, or many candidates files, into one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from specfind.core.errors import InputError
 from specfind.core.identifiers import spectrum_codes
 from specfind.core.tables import stack_tables
 from specfind.io.products import FINDS_ONLY, RESULT, Product
-from specfind.io.provenance import owners, was_read
 
 MIXED = "mixed"
 NEVER_MIXED = (FINDS_ONLY, "SEARCH")  # these change what the rows and columns mean
@@ -47,14 +45,7 @@ def _without_mended(product: Product) -> Product:
     """Drop the failures, and their rows, of inputs that another run has since searched whole."""
     inputs, failed = product.inputs, product.inputs["ERROR"] != ""
     mended = failed & np.isin(inputs["PATH"], inputs["PATH"][~failed]) if failed.any() else failed
-    if not mended.any():
-        return product
-    # The further arms of an observation go with its first file.
-    leads = (inputs["N_SPECTRA"] > 0) | ~was_read(inputs)
-    mended = mended[np.maximum.accumulate(np.arange(len(inputs)) * leads)]
-    if product.content == RESULT:
-        product = product.keeping(~mended[owners(inputs)])
-    return replace(product, inputs=product.inputs[~mended])
+    return product.without_inputs(mended)
 
 
 def repeated_spectra(product: Product) -> int:

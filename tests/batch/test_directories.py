@@ -160,3 +160,23 @@ def test_a_named_pipe_is_refused(cli, files, option):
     os.mkfifo("pipe")
     words = {None: ["pipe"], "@": ["@pipe"]}.get(option, [files[0][0], option, "pipe"])
     assert cli("run", *words).failed_with(1, "pipe: ")
+
+
+def test_spectra_that_were_searched_twice_count_once(cli, files):
+    plates, specs = files
+    Path("link").symlink_to("spec")
+    for inputs in (["spec"], [specs[0]], ["link"]):
+        assert cli("run", *inputs, "-o", "out/", *QUICK).status == 0
+    assert len(names("out")) == 3 and fibres("out") == list(range(101, 107))
+    for number, plate in enumerate(plates):  # one path, but other spectra each time
+        shutil.copy(plate, "scratch.fits")
+        assert cli("run", "scratch.fits", "-o", f"out/{number}.fits", *QUICK).status == 0
+    assert fibres("out") == [*range(1, 61), *range(101, 107)]
+
+
+def test_a_rerun_says_that_an_input_has_gone(cli, files):
+    assert cli("run", "spec", "-o", "out/", *QUICK).status == 0
+    files[1][0].unlink()
+    assert cli("run", "spec", "-o", "out/", *QUICK).failed_with(1, "changed or gone")
+    assert cli("run", "spec", "-o", "out/", "--overwrite", *QUICK).status == 0
+    assert fibres("out") == list(range(102, 107)) and len(names("out")) == 1

@@ -1,5 +1,6 @@
 """Spectra as people bring them: text, plain FITS, LAMOST and AAOmega."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -72,6 +73,16 @@ TEXTS = {
     "error cell": lambda w, f, s: text(
         w, f, s, header="wave,flux,error\n#N/A,10,3\n", separator=","
     ),
+    "iraf": lambda w, f, s: "INDEF 10 3\n" + text(w, f, s) + "END\n",
+    "rest frame": lambda w, f, s: text(w / 2, w, f, s, header="lambda0 obs_lambda FluxDensity e\n"),
+    "object's name": lambda w, f, s: text(w, 0 * f, f, s, header="wave sky J0123 err\n"),
+    "true and false": lambda w, f, s: (
+        "wave,flux,err,mask\n" + text(w, f, s, separator=",").replace("\n", ",False\n")
+    ),
+    "remarks": lambda w, f, s: text(
+        w, f, s, header="# wavelength, air mass 1.2\n# not in air wavelengths\n"
+    ),
+    "said air": lambda w, f, s: text(w / refractive_index(w), f, s, header="# Wavelengths: air\n"),
     "fortran": lambda w, f, s: text(w, f * 1e-17, s * 1e-17, header="3700 pixels\n").replace(
         "e-", "D-"
     ),
@@ -82,6 +93,7 @@ TEXTS = {
 def test_text(tmp_path, quasar, name):
     (tmp_path / "q.txt").write_text(TEXTS[name](*quasar[:3]))
     check(specfind.read(tmp_path / "q.txt"), quasar)
+    check(specfind.read(tmp_path), quasar)
 
 
 def test_text_without_errors_and_what_the_run_says(cli, quasar):
@@ -235,14 +247,66 @@ def test_a_scan_takes_spectra_and_no_notes_or_truth(cli, quasar, plate):
         "catalogue.csv": text(4000 + numbers, flux[:500], header="id,z\n", separator=","),
         "notes.txt": "Seeing:\n" + text(numbers[:9], numbers[:9]) + "then clouds\n",
         "sky.txt": text(wave),
+        "log.txt": "s\u00e9ance\n" + text(numbers[:90] ** 3 % 97, numbers[:90]),
+        "lines.txt": text(
+            np.sort(np.random.default_rng(0).uniform(3500, 9000, 99)),
+            numbers,
+            header="wave flux\n",
+        ),
     }
     for name, content in others.items():
-        Path("in", name).write_text(content)
+        Path("in", name).write_text(content, "latin-1")
     shutil.copy(plate[1], "in")
     call = cli("run", "in", "-o", "r.fits")
     assert (call.status, call.err) == (0, "") and "2 spectra in 2 files: 2 quasars" in call.out
     match = specfind.Truth("in/truth.csv").match(fitsio.read("r.fits"))
     assert match.known.all() and match.counts["duplicate_spectra"] == 0
+
+
+def test_a_scan_reports_a_damaged_spectrum_and_reads_a_gzipped_one(cli, quasar):
+    Path("in").mkdir()
+    Path("in/packed.txt.gz").write_bytes(gzip.compress(text(*quasar[:3]).encode()))
+    check(specfind.read("in"), quasar)
+    Path("in/typo.txt").write_text(text(*quasar[:3]) + "9999 1.O 1\n")
+    call = cli("run", "in")
+    assert call.failed_with(1, "typo.txt", "'1.O'") and "1 quasar" in call.out
+
+
+def test_what_would_be_misread_is_refused_or_told(cli, quasar):
+    wave, flux, sigma, _ = quasar
+    for content, cause in (
+        (2 * text(wave, flux), "several spectra"),
+        (text(wave, flux, header="wave mag\n"), "--columns"),
+        (text(wave, flux, header="wave flux(mag)\n"), "magnitudes"),
+        (text(wave, sigma, flux, header="x y flux\n"), "--columns"),
+    ):
+        Path("q.txt").write_text(content)
+        assert cli("run", "q.txt").failed_with(1, "q.txt", cause)
+    Path("q.txt").write_text(text(wave, flux, flux, header="wave flux_a flux_b\n"))
+    assert "flux in flux_a, not flux_b" in cli("run", "q.txt").out
+
+
+def test_fits_as_other_programs_write_it(tmp_path, quasar):
+    wave, flux, sigma, _ = quasar
+    fitsio.write(tmp_path / "odd.fits", make_table(A=flux, B=wave, C=sigma))
+    read = specfind.read(tmp_path / "odd.fits", columns="flux,wave,sigma", wave_unit=units.AA)
+    check(read, quasar)
+    for arm in (np.s_[2000:], np.s_[:2000]):
+        fitsio.write(tmp_path / "arms.fits", make_table(WAVE=wave, FLUX=flux, ERR=sigma)[arm])
+    check(specfind.read(tmp_path / "arms.fits"), quasar)
+    header = {"CRVAL1": str(np.log10(wave[0])), "CDELT1": 1e-4, "CUNIT1": "Angstrom"}
+    fitsio.write(tmp_path / "errors-first.fits", None)
+    for name, values in (("ERR", sigma), ("FLUX", flux)):
+        own = header | {"CTYPE1": "Angstrom"}
+        fitsio.write(tmp_path / "errors-first.fits", values, extname=name, header=own)
+    check(specfind.read(tmp_path / "errors-first.fits"), quasar)
+
+
+def test_arrays_keep_their_units_and_masks(quasar):
+    wave, flux, sigma, _ = quasar
+    check(Spectra(wave, flux * wave**2 * units.mJy, sigma=sigma * wave**2), quasar)
+    masked = Spectra(wave, [np.ma.array(flux, mask=wave < 5000)] * 2, sigma=sigma)
+    assert ((masked.ivar == 0) == (wave < 5000)).all() and len(masked[[]]) == 0
 
 
 def test_from_specutils_arms_small_units_and_masks(quasar):

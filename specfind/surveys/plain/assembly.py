@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from specfind.core import noise
 from specfind.core.air import air_to_vacuum
 from specfind.core.columns import Column
 from specfind.core.errors import InputError
+from specfind.core.flux_units import is_per_frequency, per_wavelength
 from specfind.core.spectra import OPTICAL, UNKNOWN_INSTRUMENT, Instrument, Spectra
 from specfind.core.tables import make_table
-from specfind.io.arms import weighted_means
+from specfind.io.arms import joined_arms, weighted_means
+from specfind.io.stored import stored
 from specfind.surveys.plain.columns import (
     ANGSTROMS,
     ERROR,
@@ -23,6 +26,7 @@ from specfind.surveys.plain.columns import (
     WAVE,
     Described,
     parsed_unit,
+    rivals_of_flux,
     words_of,
 )
 
@@ -96,14 +100,23 @@ def says_air(header: Any, *more: str) -> bool | None:
 
 
 def assembled(
-    file: Any, columns: Mapping[str, Described], ids: np.ndarray, air: bool | None
+    file: Any,
+    columns: Mapping[str, Described],
+    ids: np.ndarray,
+    air: bool | None,
+    names: Sequence[str] = (),
 ) -> Spectra:
     """Spectra on one grid, from their columns by role.
 
     columns: the wavelengths are (pixels,), and the others that or (n, pixels).
     air: what the file says; if nothing, `file.hints` decides.
+    names: of all the columns of its table.
     """
     assumed: list[str] = []
+    if rivals := rivals_of_flux(names):
+        assumed.append(f"the flux in {_ascii(rivals[0])}, not {_ascii(rivals[1])} (see --columns)")
+    if re.search(r"(?i)mag", columns[FLUX].unit):
+        raise InputError("its flux is in magnitudes; give it on a linear scale")
     wave = _in_angstrom(columns[WAVE], file.hints.wave_unit, assumed)
     if air is None:
         air = file.hints.air
@@ -119,9 +132,8 @@ def assembled(
         ivar[bad] = 0  # where most pixels have a bit, it cannot mean that they are bad
     ivar[~np.isfinite(flux)] = 0
     unit = columns[FLUX].unit
-    if re.search(r"(?i)jy|hz|\bf_?nu\b", f"{unit} {columns[FLUX].name}"):  # only the shape matters
-        scale, unit = (5000 / wave) ** 2, ""
-        flux, ivar = flux * scale, ivar / scale**2
+    if is_per_frequency(f"{unit} {columns[FLUX].name}"):
+        (flux, ivar), unit = per_wavelength(wave, flux, ivar), ""
     wave, flux, ivar = _increasing(wave, flux, ivar)
     shown = _ascii(unit).replace("$", "") or UNKNOWN_INSTRUMENT.flux_unit
     flux = flux if has_errors else np.where(ivar > 0, flux, np.nan)
@@ -133,6 +145,31 @@ def assembled(
         ids,
         instrument=Instrument(shown, (), tuple(assumed)),
     )
+
+
+def as_one_if_arms(parts: list[Spectra]) -> list[Spectra]:
+    """Spectra that cover different wavelengths are joined; others stay apart."""
+    # Some files hold the arms beside their sum.
+    parts = [
+        it
+        for it in parts
+        if not any(_shared(it, other) > 0.95 and _shared(other, it) < 0.75 for other in parts)
+    ]
+    are_arms = all(
+        len(a) == len(b) and max(_shared(a, b), _shared(b, a)) < 0.5
+        for a, b in combinations(parts, 2)
+    )
+    if not are_arms or len(parts) == 1:
+        return parts
+    for part in parts:
+        part.ids = parts[0].ids
+    return [joined_arms(list(map(stored, parts)))[:]]
+
+
+def _shared(spectra: Spectra, other: Spectra) -> float:
+    """The share of the first's range that the other covers."""
+    (start, stop), (low, high) = spectra.wave[[0, -1]], other.wave[[0, -1]]
+    return (min(stop, high) - max(start, low)) / (stop - start)
 
 
 def is_ordered(wave: np.ndarray) -> bool:
@@ -218,6 +255,9 @@ def _increasing(wave: np.ndarray, flux: np.ndarray, ivar: np.ndarray) -> Sequenc
         return wave, flux, ivar
     if not len(known):
         raise InputError("has no wavelengths")
+    steps, span = np.abs(np.diff(wave[known])), np.ptp(wave[known])
+    if steps.max(initial=0) > span / 2 and steps[steps <= span / 2].sum() > 1.8 * span:
+        raise InputError("holds several spectra, one after another; give each a file of its own")
     wave, groups = np.unique(wave[known], return_inverse=True)
     return wave, *(it.T for it in weighted_means(flux.T[known], ivar.T[known], groups))
 

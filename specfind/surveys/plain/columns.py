@@ -14,10 +14,13 @@ ROLES = {
     "sigma": r"\b(SIGMA|SIG|STD|STDEV|STDDEV|FLUXSIG)\b",
     ERROR: r"\b((FLUX|F|FLAM)?(ERR|ERROR|UNC|UNCERTAINTY|NOISE)S?|[DE] ?(FLUX|F|FLAM)|E|STAT)\b",
     MASK: r"\b((AND ?)?MASK|QUAL|QUALITY|DQ|FLAGS?|BADPIX)\b",
-    FLUX: r"\b(FLUX(ES)?|F ?LAM(BDA)?|F ?NU|F|FL|SPEC|SPECTRUM|COUNTS?|INTENSITY)\b",
+    FLUX: r"\b(FLUX(ES|DENSITY)?|F ?LAM(BDA)?|F ?NU|F|FL|SPEC|SPECTRUM|COUNTS?|INTENSITY)\b",
     WAVE: r"\b((OBS|A|V)?(WAVE(LENGTH)?S?|WAV|WVL|WL|LAM(BDA)?)|W|LOG(LAM|WAVE)|SPECTRAL AXIS)\b",
 }
-OF_SOMETHING_ELSE = r"\b(SKY|LINE|MODEL|CONT|CONTINUUM|NOSS|NOCALIB|OR ?MASK|DISP|RES)\b"
+OF_SOMETHING_ELSE = (
+    r"\b(SKY|LINE|MODEL|CONT|CONTINUUM|NOSS|NOCALIB|OR ?MASK|DISP|RES|(AB)?MAG(NITUDE)?S?)\b"
+)
+AT_REST = r"(?i)rest|emit|[a-z]_?0$"
 ANGSTROMS = {
     **dict.fromkeys(("A", "AA", "\u00c5", "ANG", "ANGSTROM", "ANGSTROMS", "0.1NM"), 1.0),
     **dict.fromkeys(("NM", "NANOMETER", "NANOMETERS", "NANOMETRE"), 10.0),
@@ -58,13 +61,26 @@ def role_of(name: str) -> str | None:
     return None if is_of_wave or re.search(OF_SOMETHING_ELSE, words) else role
 
 
+def is_unknown(name: str) -> bool:
+    """Whether a name says nothing of its column, as an object's name does."""
+    return not role_of(name) and not re.search(rf"{OF_SOMETHING_ELSE}|SKIP", words_of(name))
+
+
 def places_by_role(names: Sequence[str]) -> dict[str, int]:
     """Which column has each role. Of several, the plainest: FLUX before FLUX_CORRECTED."""
-    order = sorted(
-        range(len(names)),
-        key=lambda at: ("REST" in words_of(names[at]), words_of(names[at]).count(" ")),
-    )
+    order = sorted(range(len(names)), key=lambda at: _remoteness(names[at]))
     return {role: at for at in reversed(order) if (role := role_of(names[at]))}
+
+
+def rivals_of_flux(names: Sequence[str]) -> list[str]:
+    """The names that could be the flux equally well, if there are several; the first is taken."""
+    fluxes = [name for name in names if role_of(name) == FLUX]
+    plainest = [it for it in fluxes if _remoteness(it) == min(map(_remoteness, fluxes))]
+    return plainest if len(plainest) > 1 else []
+
+
+def _remoteness(name: str) -> tuple[bool, int]:
+    return bool(re.search(AT_REST, name)), words_of(name).count(" ")
 
 
 @lru_cache(64)

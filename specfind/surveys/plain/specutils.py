@@ -2,7 +2,7 @@
 
 import warnings
 from importlib.util import find_spec
-from itertools import combinations, count, takewhile
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,8 @@ from specfind.core.air import air_to_vacuum
 from specfind.core.errors import InputError, UnrelatedFileError, first_line
 from specfind.core.spectra import Instrument, Spectra, SpectraList, gathered
 from specfind.core.tables import make_table
-from specfind.io.arms import joined_arms
 from specfind.io.fits import FitsFile
-from specfind.io.stored import stored
-from specfind.surveys.plain.assembly import PlainReader, file_ids, target_in
+from specfind.surveys.plain.assembly import PlainReader, as_one_if_arms, file_ids, target_in
 from specfind.surveys.plain.fits import has_wave_scale
 
 MEANINGS = {"std": "sigma", "var": "variance", "ivar": "ivar"}  # by astropy's uncertainty_type
@@ -71,23 +69,7 @@ def _parts(spectra: Any, air: bool) -> list[Spectra]:
     ]
     if not parts:
         raise InputError("the list holds no reduced spectrum")
-    # Some files hold the arms beside their sum.
-    parts = [
-        it
-        for it in parts
-        if not any(_shared(it, other) > 0.95 and _shared(other, it) < 0.75 for other in parts)
-    ]
-    are_arms = all(
-        len(a) == len(b) and max(_shared(a, b), _shared(b, a)) < 0.5
-        for a, b in combinations(parts, 2)
-    )
-    return [joined_arms(list(map(stored, parts)))[:]] if are_arms and len(parts) > 1 else parts
-
-
-def _shared(spectra: Spectra, other: Spectra) -> float:
-    """The share of the first's range that the other covers."""
-    (start, stop), (low, high) = spectra.wave[[0, -1]], other.wave[[0, -1]]
-    return (min(stop, high) - max(start, low)) / (stop - start)
+    return as_one_if_arms(parts)
 
 
 def _converted(spectrum: Any, air: bool) -> Spectra:
@@ -105,7 +87,5 @@ def _converted(spectrum: Any, air: bool) -> Spectra:
     if spectrum.mask is not None and not (is_sdss and ivar is not None):
         masked = np.asarray(spectrum.mask) != 0
         flux, ivar = np.where(masked, np.nan, flux), None if ivar is None else ivar * ~masked
-    scale = (5000 / wave) ** 2 if unit.is_equivalent(units.Jy) else 1  # only the shape matters
     wave = air_to_vacuum(wave[order]) if air else wave[order]
-    ivar = None if ivar is None else (ivar / scale**2)[..., order]
-    return Spectra(wave, (flux * scale)[..., order], ivar)
+    return Spectra(wave, flux[..., order] * unit, None if ivar is None else ivar[..., order])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from specfind.io.user_tables import (
     cells_of,
     ecsv_table,
     is_number,
+    number_or_nan,
     numbers_in,
 )
 from specfind.surveys.plain.assembly import (
+    FEWEST_PIXELS,
     PlainReader,
     assembled,
     file_ids,
@@ -27,11 +29,25 @@ from specfind.surveys.plain.assembly import (
     is_ordered,
     says_air,
 )
-from specfind.surveys.plain.columns import ERROR, FLUX, WAVE, Described, places_by_role, unit_in
+from specfind.surveys.plain.columns import (
+    ERROR,
+    FLUX,
+    WAVE,
+    Described,
+    is_unknown,
+    places_by_role,
+    unit_in,
+)
 
 SNIFFED_BYTES = 1 << 17  # the numbers must begin within these
 ROWS_TO_TELL = 5  # that a table of numbers has begun
 HEADER_LINES = 4  # above them, of which one may name the columns
+ROWS_TO_JUDGE = 60  # whether a file that a scan comes upon is a spectrum
+MEDIUM = (  # as a comment may state it: "air wavelengths", "wavelength in Angstrom (vacuum)"
+    r"(?i)\b(air|vac(uum)?)[ _-]+(wave|lambda)"
+    r"|(wave\w*|lambda)(\W+(scale|are|is|in|given|angstroms?|a|nm))*\W+(air|vac(uum)?)\b(?!\W*mass)"
+)
+NEGATION = r"(?i)\b(not|no|never|from)\b"
 
 
 class TextReader(PlainReader):
@@ -40,13 +56,12 @@ class TextReader(PlainReader):
     takes_fits = False
 
     def recognises(self, file: Any) -> bool:
-        start = first_bytes(file.path, SNIFFED_BYTES, unzip=False)
+        start = first_bytes(file.path, SNIFFED_BYTES)
         if start.startswith((b"\xff\xfe", b"\xfe\xff")) and file.is_named:
             return True  # UTF-16, of which reading will tell
-        return (
-            b"\0" not in start
-            and _numbers_start(start.decode(errors="replace").splitlines()) is not None
-        )
+        lines = [] if b"\0" in start else start.decode(errors="replace").splitlines()
+        block = _numbers_start(lines)
+        return bool(block and (file.is_named or _starts_like_spectrum(lines, block, file)))
 
     def read(self, file: Any, apply_masks: bool) -> Spectra:
         text = read_text(file.path)
@@ -55,74 +70,105 @@ class TextReader(PlainReader):
             every = [
                 Described(table[it].data, it, str(table[it].unit or "")) for it in table.colnames
             ]
-            columns = {role: every[at] for role, at in _roles(table.colnames, file).items()}
+            names = list(file.hints.columns or table.colnames)
             columns = {
                 role: it._replace(values=np.ma.filled(it.values.astype(float), np.nan))
-                for role, it in columns.items()
+                for role, at in _places(names, len(every)).items()
+                for it in [every[at]]
             }
             above = [str(table.meta), *(str(table[it].description) for it in table.colnames)]
         else:
-            columns, above = _columns(text.splitlines(), file)
+            columns, names, above = _columns(text.splitlines(), file)
         if not {WAVE, FLUX} <= set(columns):
             raise UnrelatedFileError(
                 "has no columns of wavelength and flux; name them with --columns"
             )
-        said = [line for line in above if re.search(r"(?i)wave|lambda", line)]
-        air = says_air({}, columns[WAVE].name, columns[WAVE].unit, *said)
-        return assembled(file, columns, file_ids(file, columns[FLUX].values), air)
+        air = says_air({}, columns[WAVE].name, columns[WAVE].unit)
+        if air is None and not file.hints.air:
+            remarks = (line for line in above if not re.search(NEGATION, line))
+            air = says_air({}, *(it[0] for line in remarks for it in re.finditer(MEDIUM, line)))
+        return assembled(file, columns, file_ids(file, columns[FLUX].values), air, names)
 
 
-def _columns(lines: list[str], file: Any) -> tuple[dict[str, Described], list[str]]:
-    """The columns by role, and the lines above them."""
-    if (found := _numbers_start(lines)) is None:
-        return {}, []
-    start, separator, width = found
-    names, units = _header(lines[:start], separator, width)
-    places = _roles(names, file)
-    if not {WAVE, FLUX} <= set(places):
-        if names and not file.is_named:
-            return {}, []
-        names = units = [""] * width
-        try:
-            values = numbers_in(file.path, lines, start, separator, names, range(min(width, 4)))
-        except InputError:
-            if file.is_named:
-                raise
-            return {}, []  # a note with some numbers in it
-        return _by_order(values, file), lines[:start]
-    if max(places.values()) >= width:
-        raise InputError(f"has {width} columns, fewer than --columns names")
+class Block(NamedTuple):
+    """Where a file's numbers begin, and how they are laid out."""
+
+    start: int
+    separator: str
+    width: int
+
+
+def _starts_like_spectrum(lines: list[str], block: Block, file: Any) -> bool:
+    """Whether the first wavelengths are evenly spaced, unlike lists of lines or of objects.
+
+    A scan takes such a file for a spectrum, and so reports whatever is wrong further on.
+    """
+    names = list(file.hints.columns) or _header(lines[: block.start], block)[0]
+    rows = (cells_of(line, block.separator) for line in lines[block.start :][: 2 * ROWS_TO_JUDGE])
+    whole = islice((row for row in rows if len(row) == block.width), ROWS_TO_JUDGE)
+    values = np.array([list(map(number_or_nan, row)) for row in whole]).T
+    place = places_by_role(names).get(WAVE)
+    if place is None and (names or not _could_be_waves(values[_counts_rows(values)])):
+        return False
+    wave = values[_counts_rows(values) if place is None else min(place, block.width - 1)]
+    steps = np.diff(wave[np.isfinite(wave)])
+    if len(wave) < FEWEST_PIXELS or not steps.any():
+        return False
+    ratios = steps / (np.median(steps) or np.inf)
+    return bool(np.mean((ratios >= 0.5) & (ratios <= 2)) > 0.8)
+
+
+def _could_be_waves(values: np.ndarray) -> bool:
+    """Not so the numbers of objects, unless they happen to be optical wavelengths."""
+    return not (np.diff(values) == 1).all() or 3000 <= values[0] < 10_000
+
+
+def _counts_rows(values: np.ndarray) -> int:
+    """1 if the first of these columns only numbers the rows, and else 0."""
+    return int(len(values) > 2 and values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all())
+
+
+def _columns(lines: list[str], file: Any) -> tuple[dict[str, Described], list[str], list[str]]:
+    """The columns by role, the names of all, and the lines above them."""
+    if (block := _numbers_start(lines)) is None:
+        return {}, [], []
+    start, separator, width = block
+    while not (re.match(r"\s*[-+.]?\d", lines[-1]) or _layout(lines[-1])):
+        lines.pop()  # a footer
+    names, units = _header(lines[:start], block)
     names = list(file.hints.columns or names)
+    places = _places(names, width)
+    if WAVE not in places:  # so what stands above the numbers is a title, or says little
+        if places.get(FLUX, 1) != 1 and "FLUX" in names[places[FLUX]].upper():
+            return {}, [], []
+        values = numbers_in(file.path, lines, start, separator, [""] * width, range(min(width, 4)))
+        wave, *rest = values[_counts_rows(values) :]
+        if not is_ordered(wave) or not (file.is_named or guessed_units(wave)):
+            return {}, [], []
+        ordered = zip((WAVE, FLUX, ERROR), map(Described, (wave, *rest)), strict=False)
+        return dict(ordered), [], lines[:start]
     names, units = (it + [""] * (width - len(it)) for it in (names, units))
     values = numbers_in(file.path, lines, start, separator, names, list(places.values()))
     columns = {
         role: Described(own, names[at], unit_in(names[at]) or units[at])
         for (role, at), own in zip(places.items(), values, strict=True)
     }
-    return columns, lines[:start]
+    return columns, names, lines[:start]
 
 
-def _roles(names: Sequence[str], file: Any) -> dict[str, int]:
-    return places_by_role(file.hints.columns or names)
+def _places(names: Sequence[str], width: int) -> dict[str, int]:
+    """Each role's column. Beside named wavelengths, a lone unknown name is the flux's."""
+    places = places_by_role(names)
+    if max(places.values(), default=0) >= width:
+        raise InputError(f"has {width} columns, fewer than --columns names")
+    unknown = [at for at, name in enumerate(names) if is_unknown(name)]
+    if WAVE in places and FLUX not in places and len(unknown) == 1:
+        places[FLUX] = unknown[0]
+    return places
 
 
-def _by_order(values: np.ndarray, file: Any) -> dict[str, Described]:
-    """Wavelength, flux and errors, perhaps after a count of the rows."""
-    is_count = len(values) > 2 and values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all()
-    wave, *rest = values[int(is_count) :]
-    if not is_ordered(wave):
-        return {}
-    if not file.is_named:  # it must look like nothing else: not like a list of numbered objects
-        steps = np.diff(wave[np.isfinite(wave)])
-        is_smooth = np.mean(np.abs(np.diff(steps)) <= 0.2 * np.abs(steps[1:])) > 0.7
-        is_numbering = (steps == 1).all() and not 3000 <= wave[0] < 10_000
-        if not is_smooth or is_numbering or not guessed_units(wave):
-            return {}
-    return dict(zip((WAVE, FLUX, ERROR), map(Described, (wave, *rest)), strict=False))
-
-
-def _numbers_start(lines: list[str]) -> tuple[int, str, int] | None:
-    """The first of several lines that are mostly numbers, their separator and their width."""
+def _numbers_start(lines: list[str]) -> Block | None:
+    """The first run of several lines that are mostly numbers."""
     content = (
         (at, line)
         for at, line in enumerate(lines)
@@ -136,7 +182,7 @@ def _numbers_start(lines: list[str]) -> tuple[int, str, int] | None:
             and (layout := recent[0][1])
             and all(it == layout for _, it in recent)
         ):
-            return recent[0][0], *layout
+            return Block(recent[0][0], *layout)
     return None
 
 
@@ -154,9 +200,10 @@ def _layout(line: str) -> tuple[str, int] | None:
     return None
 
 
-def _header(above: list[str], separator: str, width: int) -> tuple[list[str], list[str]]:
+def _header(above: list[str], block: Block) -> tuple[list[str], list[str]]:
     """The names of the columns, and their units if those have a line of their own."""
     rows: list[list[str]] = []
+    _, separator, width = block
     wordy = (it for it in above if re.search(r"[^\W\d]", it) and not _layout(it))
     for line in list(wordy)[-HEADER_LINES:]:
         line = re.sub(r"^\W*columns?:|^[\s#%!/]+", "", line, flags=re.I)

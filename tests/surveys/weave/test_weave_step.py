@@ -286,6 +286,7 @@ def test_finished_work_is_skipped_and_what_cannot_be_honoured_is_refused(cli, bl
     assert attempt("--area", "1,2,3,4").failed_with(2, "--area")
     assert attempt("--vacuum", "maybe").failed_with(2, "--vacuum")
     assert attempt("--wlranges", "4000,5000").failed_with(2, "--wlranges")
+    assert attempt("--wlranges", "5000,4000", "7000,8000").failed_with(2, "lower")
     assert attempt(files=block[:3:2]).failed_with(1, "a second blue arm")
     assert attempt(files=petal[:1]).failed_with(1, "not a WEAVE")
     assert attempt("--targsrvy", "other").failed_with(0, "matches no fibre")

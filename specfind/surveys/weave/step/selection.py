@@ -69,6 +69,8 @@ def prepared_arms(
     for option, values in (("--wlranges", masking.ranges), ("--arms_ratio", masking.ratios)):
         if len(values) not in (0, len(paths)):
             raise ConfigError(f"{option} needs one entry for each of the {len(paths)} --infiles")
+    if any(kept and kept[0] >= kept[1] for kept in masking.ranges):
+        raise ConfigError("--wlranges takes LOW,HIGH, with the lower wavelength first")
     arms, blocks, objects = [], dict[str | None, object](), dict[int, str]()
     for place, path in enumerate(paths):
         with errors_naming(path):
