@@ -18,7 +18,7 @@ REORDER_SUMS = ["-fassociative-math", "-fno-signed-zeros"]
 MODULES_OF_LONG_SUMS = {"continuum", "noise", "sources", "templates"}
 # Cython writes the 1 of `1 + x` as a double, which would widen whole loops over floats.
 SINGLE_CONSTANTS = ["-fsingle-precision-constant"]
-MODULES_OF_FLOATS = {"galaxies", "sources"}
+MODULES_OF_FLOATS = {"continuum", "features", "galaxies", "resample", "sources", "templates"}
 
 extensions = [
     Extension(

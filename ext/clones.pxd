@@ -4,7 +4,10 @@ cdef extern from *:
     #define SPECFIND_CLONED __attribute__((target(SPECFIND_VECTORS))) void
     #elif defined(__x86_64__) && defined(__GLIBC__) && defined(__has_attribute) \\
         && !defined(__SANITIZE_ADDRESS__)
-    #if __has_attribute(target_clones)
+    #if __GNUC__ >= 12  /* the first that can ask for AVX2 and FMA together */
+    #define SPECFIND_CLONED \\
+        __attribute__((target_clones("avx512f", "arch=x86-64-v3", "default"))) void
+    #elif __has_attribute(target_clones)
     #define SPECFIND_CLONED __attribute__((target_clones("avx512f", "fma", "default"))) void
     #endif
     #endif

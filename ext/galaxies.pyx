@@ -17,7 +17,7 @@ include "aligned.pxi"
 
 cdef enum:
     # A scan takes VECTOR spectra at once, one in each lane, so that its loads are aligned at any lag.
-    STEPS = 4  # lags whose sums stay in registers
+    STEPS = 2  # lags whose sums stay in registers
     BLOCK = STEPS * VECTOR
     APART = 6  # bins between the trials of one scan
     SIDE = 5  # bins from a bright line to the middle of the three that give its baseline

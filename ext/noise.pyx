@@ -5,6 +5,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport fabs, sqrt
 
 from clones cimport cloned, prefetch
+from sizes cimport CACHE_LINE
 
 import numpy as np
 
@@ -12,8 +13,6 @@ import numpy as np
 cdef double MEAN_DIFFERENCE = 1.9544100476116797
 # A difference counts as at most this many times the window's mean, so that a line adds little.
 cdef double CLIP = 4.0
-cdef enum:
-    CACHE_LINE = 64  # bytes
 cdef enum:
     COUNT, SCATTER, CLIPPED, SIGNAL, WEIGHT, MEASURES
 

@@ -1,90 +1,124 @@
-"""Inverse-variance-weighted rebinning of a batch of spectra, less their wild pixels."""
+"""Inverse-variance-weighted rebinning of a batch of spectra, less their wild pixels.
+
+Each row is first brought to units near its own noise, so that single precision serves in any unit.
+"""
 
 from cython cimport floating
-from libc.float cimport DBL_MAX
-from libc.math cimport fabs, sqrt
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport fabs, fabsf, frexp, ldexp, sqrtf
 from libc.string cimport memcpy, memset
 
 from clones cimport cloned, prefetch
-from sizes cimport VECTOR
+from sizes cimport CACHE_LINE, VECTOR
 
 import numpy as np
 
 include "guard.pxi"
 
+cdef enum:
+    UNIT_SAMPLE = 12  # weights from which a row's unit is chosen
+
 EMPTY_BINS = VECTOR
 
 # In units of the row's best noise; keeps squares of absurd fluxes inside float32.
-cdef double LARGEST_FLUX = 1e12
+cdef float LARGEST_FLUX = 1e12
+# In the row's unit. Values are cut off here, so that sums of them stay finite.
+cdef float FLUX_LIMIT = 1e18
+cdef float WEIGHT_LIMIT = 1e34
+
+
+cdef int unit_exponent(const floating* ivar, Py_ssize_t size) noexcept nogil:
+    """A power of two near 1 / sigma for the row's better pixels. Scaling by one rounds nothing."""
+    cdef float[UNIT_SAMPLE] exponents
+    cdef Py_ssize_t k, i, count = 0
+    cdef int exponent, limit = 63 if floating is float else 511  # so that its square is finite
+    for k in range(UNIT_SAMPLE):
+        for i in range(k * size // UNIT_SAMPLE, (k + 1) * size // UNIT_SAMPLE):
+            if 0 < ivar[i] <= DBL_MAX:
+                frexp(ivar[i], &exponent)
+                exponents[count] = exponent
+                count += 1
+                break
+    exponent = <int>ranked(exponents, count, 3 * count // 4) // 2 if count else 0
+    return min(max(exponent, -limit), limit)
 
 
 cdef cloned load_pixels(
-    const floating* flux, const floating* ivar, Py_ssize_t size, double* values, double* weights,
-    int* corrupt,
+    const floating* flux, const floating* ivar, Py_ssize_t size, int exponent, float* values,
+    float* weights, int* corrupt,
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef int count = 0
-    cdef double value, weight
+    cdef floating value, weight, largest = FLT_MAX if floating is float else DBL_MAX
+    cdef floating gain = ldexp(1, exponent), weight_gain = ldexp(1, -2 * exponent)
+    cdef floating flux_limit = FLUX_LIMIT, weight_limit = WEIGHT_LIMIT
+    cdef float kept
     cdef bint usable
     for i in range(size):
         value, weight = flux[i], ivar[i]
-        usable = (weight > 0) & (weight <= DBL_MAX) & (fabs(value) <= DBL_MAX)
+        usable = (weight > 0) & (weight <= largest) & (<floating>fabs(value) <= largest)
         count += (weight != 0) & (usable == 0)
-        weights[i] = weight if usable else 0
-        values[i] = value if usable else 0
+        kept = min(weight * weight_gain, weight_limit)
+        kept = kept if usable else 0
+        value = min(max(value * gain, -flux_limit), flux_limit)
+        weights[i], values[i] = kept, <float>value if kept > 0 else 0
     corrupt[0] = count
 
 
-cdef cloned weigh_pixels(
-    const double* values, const double* weights, Py_ssize_t size, double* pairs
-) noexcept nogil:
+cdef cloned weigh_pixels(float* values, const float* weights, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
+    cdef float limit = WEIGHT_LIMIT
     for i in range(size):
-        pairs[2 * i], pairs[2 * i + 1] = weights[i], weights[i] * values[i]
+        values[i] = min(max(values[i] * weights[i], -limit), limit)
 
 
-cdef cloned sum_bins(
-    const double* pairs, const int* starts, const int* targets, const double* shares,
-    Py_ssize_t fours, double* sums, const char* next_flux, const char* next_ivar, Py_ssize_t span,
+cdef cloned share_out(
+    const float* values, const float* weights, const int* starts, const int* fours,
+    const float* shares, Py_ssize_t bins, float* value_parts, float* weight_parts,
 ) noexcept nogil:
-    """This loop leaves memory idle, so it also fetches `span` bytes of each of the next rows."""
-    cdef Py_ssize_t j, k, stride = span // max(fours, 1)
-    cdef double[2] total
-    cdef const double* pixel
-    for j in range(fours):
-        prefetch(next_flux + j * stride, 0, 2)
-        prefetch(next_ivar + j * stride, 0, 2)
-        pixel = pairs + 2 * starts[j]
-        for k in range(2):
-            total[k] = sums[2 * targets[j] + k] + (
-                (shares[0] * pixel[k] + shares[1] * pixel[2 + k])
-                + (shares[2] * pixel[4 + k] + shares[3] * pixel[6 + k])
-            )
-        for k in range(2):
-            sums[2 * targets[j] + k] = total[k]
+    """Bring each bin's pixels down to four parts, as if the grid were aligned with the bins."""
+    cdef Py_ssize_t j, k, four, pixel
+    cdef float[4] value, weight
+    for j in range(bins):
+        pixel = starts[j]
+        for k in range(4):
+            value[k], weight[k] = shares[k] * values[pixel + k], shares[k] * weights[pixel + k]
         shares += 4
+        for four in range(1, fours[j]):
+            for k in range(4):
+                value[k] += shares[k] * values[pixel + 4 * four + k]
+                weight[k] += shares[k] * weights[pixel + 4 * four + k]
+            shares += 4
+        memcpy(value_parts + 4 * j, value, sizeof(value))
+        memcpy(weight_parts + 4 * j, weight, sizeof(weight))
+
+
+cdef cloned sum_fours(const float* parts, Py_ssize_t bins, float* sums) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(bins):
+        sums[j] = (parts[4 * j] + parts[4 * j + 1]) + (parts[4 * j + 2] + parts[4 * j + 3])
 
 
 cdef cloned store_bins(
-    const double* sums, Py_ssize_t bins, float* flux, float* ivar, double* noise, int* used
+    const float* sums, const float* weights, Py_ssize_t bins, float* flux, float* ivar,
+    float* root, int* used,
 ) noexcept nogil:
     cdef Py_ssize_t j
-    cdef int count = 0
-    cdef double value, unit, inverse
-    # Positive doubles sort as their bits do, and an integer maximum vectorises.
-    cdef long long bits, best = 0
+    cdef float value, weight, unit, inverse, largest = LARGEST_FLUX
+    # Positive floats sort as their bits do, and an integer maximum vectorises.
+    cdef int bits, best = 0, count = 0
     for j in range(bins):
-        memcpy(&bits, &sums[2 * j], sizeof(double))
+        memcpy(&bits, &weights[j], sizeof(float))
         best = max(best, bits)
-    memcpy(&inverse, &best, sizeof(double))
-    unit = sqrt(inverse)
-    inverse = 1 / inverse if inverse > 0 else 0
+    memcpy(&inverse, &best, sizeof(float))
+    unit = sqrtf(inverse)
+    inverse = 1 / inverse if inverse > <float>1e-30 else 0
     for j in range(bins):
-        value = unit * sums[2 * j + 1] / sums[2 * j]
-        ivar[j] = <float>(sums[2 * j] * inverse) if fabs(value) < LARGEST_FLUX else 0
-        flux[j] = <float>value if ivar[j] > 0 else 0
-        count += ivar[j] > 0
-    used[0], noise[0] = count, sqrt(inverse)
+        value = sums[j] / weights[j] * unit
+        weight = weights[j] * inverse if fabsf(value) < largest else 0
+        ivar[j], flux[j] = weight, value if weight > 0 else 0
+        count += weight > 0
+    used[0], root[0] = count, unit
 
 
 def rebin(
@@ -92,9 +126,10 @@ def rebin(
     const floating[:, ::1] ivar,  # in
     const int[::1] first,  # in: each row's first pixel
     const int[::1] last,  # in: and its last
-    const int[::1] starts,  # in: (fours,), the first of four pixels that reach one bin
-    const int[::1] targets,  # in: (fours,), that bin
-    const double[:, ::1] shares,  # in: (fours, 4), the fraction of each pixel that lies in it
+    int aligned,  # in: 1 or 4 if every bin holds that many whole pixels, or else 0
+    const int[::1] starts,  # in: (bins less EMPTY_BINS,), each one's first pixel; -4 at the least
+    const int[::1] fours,  # in, unless aligned: how many groups of four pixels reach it; 1 or more
+    const float[:, ::1] shares,  # in, unless aligned: (groups, 4), each pixel's share in its bin
     bint guard,  # in: whether to set wild pixels aside
     const unsigned char[::1] resolved,  # in: (pixels,), see guard.pxi
     float[:, ::1] binned_flux,  # out: (rows, bins), in units of the row's smallest binned noise
@@ -106,38 +141,54 @@ def rebin(
     int[::1] corrupt_pixels,  # out: unmasked pixels that are not finite or have negative ivar
     int[::1] wild_pixels,  # out: how many were set aside
 ):
-    cdef Py_ssize_t row, i, low, high, pixels = flux.shape[1], bins = binned_flux.shape[1]
-    cdef double[::1] pairs = np.zeros(2 * (pixels + 4))
-    cdef double[::1] sums = np.empty(2 * bins)
-    cdef double[:, ::1] space = np.zeros((2, MARGIN + pixels + PADDING))
+    cdef Py_ssize_t row, k, low, high, pixels = flux.shape[1], bins = starts.shape[0]
+    cdef float[:, ::1] space = np.zeros((2, MARGIN + pixels + PADDING), np.float32)
+    cdef float[:, ::1] parts = np.empty((2, 4 * bins + 1), np.float32)
+    cdef float[:, ::1] totals = np.empty((2, bins + 1), np.float32)
     cdef unsigned char[::1] marks = np.zeros(pixels + 2 * MARGIN, np.uint8)
-    cdef Pixels own = Pixels(&space[0, MARGIN], &space[1, MARGIN], &marks[MARGIN], NULL, 0, 0)
+    cdef const float* sums[2]
+    cdef Pixels own
+    cdef Ahead ahead
+    cdef int exponent
+    cdef float root
     with nogil:
         for row in range(flux.shape[0]):
             low, high = first[row], last[row] + 1
-            for i in range(2 * low):
-                pairs[i] = 0
-            for i in range(2 * high, 2 * pixels):
-                pairs[i] = 0
-            own.size, own.resolved = high - low, &resolved[0] + low
+            for k in range(2):
+                memset(&space[k, MARGIN], 0, low * sizeof(float))
+                memset(&space[k, MARGIN + high], 0, (pixels - high) * sizeof(float))
+            own = Pixels(
+                &space[0, MARGIN + low], &space[1, MARGIN + low], &marks[MARGIN],
+                &resolved[0] + low, high - low, 0,
+            )
+            exponent = unit_exponent(&ivar[row, 0] + low, own.size)
             load_pixels(
-                &flux[row, 0] + low, &ivar[row, 0] + low, own.size, own.flux, own.ivar,
+                &flux[row, 0] + low, &ivar[row, 0] + low, own.size, exponent, own.flux, own.ivar,
                 &corrupt_pixels[row],
             )
-            memset(own.flux + own.size, 0, PADDING * sizeof(double))
-            memset(own.ivar + own.size, 0, PADDING * sizeof(double))
-            wild_pixels[row] = set_aside_wild(&own) if guard else 0
-            weigh_pixels(own.flux, own.ivar, own.size, &pairs[2 * low])
-            memset(&sums[0], 0, 2 * bins * sizeof(double))
-            i = min(row + 1, flux.shape[0] - 1)
-            sum_bins(
-                &pairs[0], &starts[0], &targets[0], &shares[0, 0], starts.shape[0], &sums[0],
-                <const char*>&flux[i, 0], <const char*>&ivar[i, 0], pixels * sizeof(floating),
+            k = min(row + 1, flux.shape[0] - 1)
+            ahead = Ahead(
+                <const char*>(&flux[k, 0] + low), <const char*>(&ivar[k, 0] + low), sizeof(floating)
             )
+            wild_pixels[row] = set_aside_wild(&own, &ahead) if guard else 0
+            weigh_pixels(own.flux, own.ivar, own.size)
+            if not aligned:
+                share_out(
+                    &space[0, MARGIN], &space[1, MARGIN], &starts[0], &fours[0], &shares[0, 0],
+                    bins, &parts[0, 0], &parts[1, 0],
+                )
+            for k in range(2):
+                sums[k] = &space[k, MARGIN + starts[0]] if aligned else &parts[k, 0]
+                if aligned != 1:
+                    sum_fours(sums[k], bins, &totals[k, 0])
+                    sums[k] = &totals[k, 0]
             store_bins(
-                &sums[0], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &noise[row],
+                sums[0], sums[1], bins, &binned_flux[row, 0], &binned_ivar[row, 0], &root,
                 &used_bins[row],
             )
+            noise[row] = ldexp(1 / <double>root, -exponent) if root > 0 else 0
+            for k in range(bins, binned_flux.shape[1]):
+                binned_flux[row, k] = binned_ivar[row, k] = 0
             low, high = 0, bins - 1
             while high >= 0 and binned_ivar[row, high] == 0:
                 high -= 1

@@ -14,6 +14,7 @@ from sizes cimport COMPONENTS, VECTOR
 import numpy as np
 
 cdef enum:
+    HALF = COMPONENTS // 2
     SAME_PEAK = 7  # lags within which two trials say the same thing
     CLIMB_STEPS = 8  # of two lags, that refinement may take
 
@@ -149,41 +150,65 @@ def screen_trials(
                     kept += 1
 
 
-cdef inline void add_products(
-    float* products, float weight, const float* values, Py_ssize_t j
+cdef cloned project_half(
+    const Row* row, const float* basis, Py_ssize_t stride, double* gram, double* overlap
 ) noexcept nogil:
+    """Three components with the data, and with each other."""
+    cdef Py_ssize_t i
+    cdef float a, b, c, weighted
+    cdef float sa = 0, sb = 0, sc = 0, aa = 0, ba = 0, bb = 0, ca = 0, cb = 0, cc = 0
+    for i in range(row.size):
+        a, b, c = basis[i], basis[stride + i], basis[2 * stride + i]
+        sa += row.weighted_excess[i] * a
+        sb += row.weighted_excess[i] * b
+        sc += row.weighted_excess[i] * c
+        weighted = row.weight[i] * a
+        aa += weighted * a
+        ba += weighted * b
+        ca += weighted * c
+        weighted = row.weight[i] * b
+        bb += weighted * b
+        cb += weighted * c
+        cc += row.weight[i] * c * c
+    overlap[0], overlap[1], overlap[2] = sa, sb, sc
+    gram[0], gram[COMPONENTS], gram[COMPONENTS + 1] = aa, ba, bb
+    gram[2 * COMPONENTS], gram[2 * COMPONENTS + 1], gram[2 * COMPONENTS + 2] = ca, cb, cc
+
+
+cdef inline void add_scaled(float* sums, float factor, const float* values) noexcept nogil:
     cdef Py_ssize_t k
-    cdef float weighted = weight * values[j]
-    for k in range(j + 1):
-        products[k] += weighted * values[k]
+    for k in range(HALF):
+        sums[k] += factor * values[k]
 
 
-cdef cloned project(
+cdef cloned project_across(
+    const Row* row, const float* basis, Py_ssize_t stride, double* gram
+) noexcept nogil:
+    """The last three components with the first three."""
+    cdef Py_ssize_t i, j, k
+    cdef float[HALF][HALF] products
+    cdef float[HALF] weighted
+    memset(products, 0, sizeof(products))
+    for i in range(row.size):
+        for k in range(HALF):
+            weighted[k] = row.weight[i] * basis[k * stride + i]
+        # Spelt out, because the compiler vectorises this loop only if those inside it are flat.
+        add_scaled(products[0], basis[HALF * stride + i], weighted)
+        add_scaled(products[1], basis[(HALF + 1) * stride + i], weighted)
+        add_scaled(products[2], basis[(HALF + 2) * stride + i], weighted)
+    for j in range(HALF):
+        for k in range(HALF):
+            gram[(HALF + j) * COMPONENTS + k] = products[j][k]
+
+
+cdef inline void project(
     const Row* row, const float* basis, Py_ssize_t stride, int lag, double* gram, double* overlap
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, k
-    cdef float[COMPONENTS][COMPONENTS] products
-    cdef float[COMPONENTS] sums, values
+    """The lower half of the Gram matrix, and the overlaps. Nine sums at a time stay in registers."""
     basis += row.offset - lag
-    for j in range(COMPONENTS):
-        sums[j] = 0
-        for k in range(COMPONENTS):
-            products[j][k] = 0
-    for i in range(row.size):
-        for j in range(COMPONENTS):
-            values[j] = basis[j * stride + i]
-            sums[j] += row.weighted_excess[i] * values[j]
-        # Spelt out, because the compiler vectorises this loop only if those inside it are flat.
-        add_products(products[0], row.weight[i], values, 0)
-        add_products(products[1], row.weight[i], values, 1)
-        add_products(products[2], row.weight[i], values, 2)
-        add_products(products[3], row.weight[i], values, 3)
-        add_products(products[4], row.weight[i], values, 4)
-        add_products(products[5], row.weight[i], values, 5)
-    for j in range(COMPONENTS):
-        overlap[j] = sums[j]
-        for k in range(COMPONENTS):
-            gram[j * COMPONENTS + k] = products[j][k]
+    project_half(row, basis, stride, gram, overlap)
+    project_across(row, basis, stride, gram)
+    project_half(row, basis + HALF * stride, stride, gram + HALF * (COMPONENTS + 1), overlap + HALF)
 
 
 cdef double fit(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specfind._ext.features import squeeze
+
 Features = dict[str, np.ndarray]  # by name; the arrays broadcast against each other
 
 
@@ -33,5 +35,11 @@ def stacked(features: Features, names: Sequence[str], shape: tuple[int, ...]) ->
     planes = np.empty((len(names), *shape), np.float32)
     for plane, name in zip(planes, names, strict=True):
         plane[...] = features[name]
-    planes[~np.isfinite(planes)] = 0
-    return np.ascontiguousarray(np.moveaxis(np.arcsinh(planes, out=planes), 0, -1))
+    return np.ascontiguousarray(np.moveaxis(squeezed(planes), 0, -1))
+
+
+def squeezed(values: np.ndarray) -> np.ndarray:
+    """The arcsinh as float32, and 0 for what is not finite; in place, where that can be done."""
+    values = np.ascontiguousarray(values, np.float32)
+    squeeze(values.reshape(-1))
+    return values

@@ -9,7 +9,7 @@ from specfind._ext.sources import FILTER_REACH, LINE_FEATURES, WINDOW_FEATURES, 
 from specfind.core import sky
 from specfind.core.lines import BRIGHT_SKY_LINES, MINOR_GALAXY_LINES, O_II_DOUBLET, SOURCE_LINES
 from specfind.core.spectra import Spectra
-from specfind.gasnet.recipe import Features, Recipe
+from specfind.gasnet.recipe import Features, Recipe, squeezed
 from specfind.gasnet.residuals import GalaxyFit
 from specfind.gasnet.templates import FINE, GALAXY_LINES, MAX_REDSHIFT, Templates, line_comb
 from specfind.matching.rebinning import (
@@ -142,7 +142,7 @@ class SourceSearch:
 def _complete(lines: np.ndarray, lags: np.ndarray, galaxy_lags: np.ndarray) -> None:
     """Add what depends only on where each line lies, and squeeze the signal-to-noise."""
     for name in ("SNR", "OTHER_SNR"):
-        lines[..., _AT[name]] = 2 * np.arcsinh(lines[..., _AT[name]] / 4)
+        lines[..., _AT[name]] = 2 * squeezed(lines[..., _AT[name]] / 4)
     bins = lags[..., None] + LINE_BINS.astype(np.float32)
     bright_sky = np.zeros(bins.shape, bool)
     for line in bin_of(BRIGHT_SKY_LINES, FINE.step).tolist():

@@ -8,6 +8,7 @@ import numpy as np
 from specfind._ext.continuum import SUMMARY_NAMES
 from specfind.core.errors import ModelError
 from specfind.core.files import checksum
+from specfind.gasnet.recipe import squeezed
 from specfind.gasnet.templates import COARSE
 from specfind.io.model_archive import SHIPPED, naming, packed, part_of, read_model_file, unpacked
 from specfind.matching.flattening import Flattened
@@ -47,7 +48,7 @@ def star_features(bases: np.ndarray, flat: Flattened) -> np.ndarray:
     best, power = evidence.max(axis=1, keepdims=True), flat.summary[:, POWERS]
     explained = 4 * best / (np.abs(power) + POWER_FLOOR)
     columns = [*fits, evidence - best, best, explained, power - best, flat.summary]
-    return np.arcsinh(np.nan_to_num(np.hstack(columns), posinf=0, neginf=0))
+    return squeezed(np.hstack(columns))
 
 
 def star_model_bytes(model: StarModel) -> bytes:

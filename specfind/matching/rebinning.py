@@ -1,6 +1,7 @@
 """Rebinning from any wavelength grid to a working grid, which is uniform in velocity."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,27 +93,11 @@ class Rebinner:
         self._resolved = (pixel_velocity <= WIDEST_RESOLVING_PIXEL).view(np.uint8)
         self.origin = max(int(low[0]), optical_bins(step)[0])
         stop = min(int(high[-1]) + 1, optical_bins(step)[1])
-        bins = np.arange(self.origin, stop + EMPTY_BINS)
-        self.wave = bin_wave(bins, step)
-        sliver = (high - low) / (2 * SHARE_STEPS)
-        starts = np.searchsorted(high - sliver, bins, side="right")
-        counts = np.searchsorted(low + sliver, bins + 1) - starts
-        # A bin's pixels are taken four at a time, which spares the kernel an inner loop.
-        fours = np.where(bins < stop, -(-counts.clip(0) // 4), 0)
-        targets = np.repeat(np.arange(len(bins)), fours)
-        starts = starts[targets] + 4 * (
-            np.arange(len(targets)) - (np.cumsum(fours) - fours)[targets]
-        )
-        self._starts, self._targets = starts.astype(np.int32), targets.astype(np.int32)
-
-        pixels = starts[:, None] + np.arange(4)
-        counted = pixels < len(wave)
-        pixels = np.minimum(pixels, len(wave) - 1)
-        if ignored is not None:
-            counted &= ~ignored[pixels]
-        low, high, left = low[pixels], high[pixels], bins[targets, None]
-        shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
-        self._shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
+        stop = max(stop, self.origin + 1)
+        self.wave = bin_wave(np.arange(self.origin, stop + EMPTY_BINS), step)
+        bins = np.arange(self.origin, stop)
+        aligned = _aligned(low, high, bins, step) if ignored is None else None
+        self._overlaps = aligned or _shared_out(low, high, bins, ignored)
 
     def __call__(self, spectra: Spectra | SpectraList, spare_planes: int = 0) -> Binned:
         """Rebin spectra that lie on this grid; or on others within its range, ignoring no pixel.
@@ -130,7 +115,7 @@ class Rebinner:
         noise = np.empty(len(spectra))
         rebin(
             spectra.flux, spectra.ivar, spectra.first, spectra.last,
-            self._starts, self._targets, self._shares, self._guard, self._resolved,
+            *self._overlaps, self._guard, self._resolved,
             flux, ivar, noise, *counts,
         )  # fmt: skip
         return Binned(self.origin, flux, ivar, noise, planes[2:], *counts)
@@ -150,6 +135,43 @@ class Rebinner:
             counts.append([part.first + start, part.last + start, *pixels])
         noise = np.concatenate([part.noise for part in parts])
         return Binned(self.origin, planes[0], planes[1], noise, planes[2:], *np.hstack(counts))
+
+
+class Overlaps(NamedTuple):
+    """Which pixels make each bin, as `rebin` takes it."""
+
+    aligned: int
+    starts: np.ndarray
+    fours: np.ndarray = np.empty(0, np.int32)
+    shares: np.ndarray = np.empty((0, 4), np.float32)
+
+
+def _aligned(low: np.ndarray, high: np.ndarray, bins: np.ndarray, step: float) -> Overlaps | None:
+    """For pixels between these edges, in bins, if every bin holds one or four whole ones."""
+    per_bin = round(step / SDSS_STEP)
+    edges = per_bin * (np.append(low, high[-1]) - bins[0]) - np.arange(len(low) + 1)
+    if per_bin not in (1, 4) or np.abs(edges - round(edges[0])).max() > 0.4 / SHARE_STEPS:
+        return None
+    return Overlaps(per_bin, (per_bin * (bins - bins[0]) - round(edges[0])).astype(np.int32))
+
+
+def _shared_out(
+    low: np.ndarray, high: np.ndarray, bins: np.ndarray, ignored: np.ndarray | None
+) -> Overlaps:
+    """For pixels between any edges. A bin's pixels are taken four at a time, as one vector."""
+    sliver = (high - low) / (2 * SHARE_STEPS)
+    starts = np.searchsorted(high - sliver, bins, side="right")
+    fours = -(-(np.searchsorted(low + sliver, bins + 1) - starts).clip(1) // 4)
+    targets = np.repeat(np.arange(len(bins)), fours)
+    pixels = starts[targets] + 4 * (np.arange(len(targets)) - (np.cumsum(fours) - fours)[targets])
+    pixels = pixels[:, None] + np.arange(4)
+    counted, pixels = pixels < len(low), np.minimum(pixels, len(low) - 1)
+    if ignored is not None:
+        counted &= ~ignored[pixels]
+    low, high, left = low[pixels], high[pixels], bins[targets, None]
+    shares = (np.minimum(high, left + 1) - np.maximum(low, left)).clip(0) / (high - low)
+    shares = counted * np.round(shares * SHARE_STEPS) / SHARE_STEPS
+    return Overlaps(0, starts.astype(np.int32), fours.astype(np.int32), shares.astype(np.float32))
 
 
 def _pixel_edges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
