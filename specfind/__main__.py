@@ -13,7 +13,7 @@ def console() -> None:
     if sys.argv[1:2] not in (["train"], ["convergence"]):
         # Nothing else uses BLAS, whose idle threads would spin on the cores at start-up.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # imports make many objects, and no garbage
+    gc.set_threshold(300_000)  # imports make many objects, and no garbage
     statuses: list[int] = []
     atexit.register(_leave_at_once, statuses)  # the first to be registered is the last to run
     statuses.append(main())

@@ -16,7 +16,7 @@ from specfind import __version__
 from specfind.batch.jobs import Job
 from specfind.batch.parts import state_of
 from specfind.core.errors import InputError, NameTakenError, OutputError
-from specfind.core.files import checksum, output_errors
+from specfind.core.files import checksum, output_errors, real_path_finder
 from specfind.core.stages import Settings
 from specfind.io.fits import open_fits, without_fits_suffix
 from specfind.io.fits_writing import check_fits_name
@@ -58,6 +58,7 @@ class Destination:
         check_fits_name(self.shared)
         with output_errors(self.directory):
             self.directory.mkdir(parents=True, exist_ok=True)
+        self._real = real_path_finder()
         self._files, self._sources, self._overwrite = files, sources, overwrite
         self._command = job.command
         self._protected = [*listings_in(sources), *job.also_read]
@@ -99,17 +100,21 @@ class Destination:
             else:
                 self._outdated[path] = earlier
                 self._holders |= dict.fromkeys(earlier.inputs, path)
-        return [it for it in self._files if not (done and done.issuperset(map(_real, it.paths)))]
+        return [
+            it for it in self._files if not (done and done.issuperset(map(self._real, it.paths)))
+        ]
 
     def covers(self, path: str | Path) -> bool:
         """Whether the run was given that file, or a directory that holds or held it."""
-        return (real := _real(path)) in self._real_paths or real.startswith(self._real_directories)
+        return (real := self._real(path)) in self._real_paths or real.startswith(
+            self._real_directories
+        )
 
     def write(self, inputs: np.ndarray, own_file: bool, write: Callable[..., None]) -> Path:
         """Choose a file for the result of these INPUTS; call `write` with it and its keywords."""
         paths = recorded_paths(inputs[was_read(inputs)])
         keywords: Settings = {"JOBSUM": self.settings, "STATESUM": state_of(self.settings, paths)}
-        real = set(map(_real, paths)) if self._outdated else set()
+        real = set(map(self._real, paths)) if self._outdated else set()
         holders = dict.fromkeys(map(self._holders.get, real) if self.splits else [self.shared])
         replaced = [self._outdated[path] for path in holders if path in self._outdated]
         name = self.directory / output_name(str(paths[0])) if own_file else self.shared
@@ -135,7 +140,7 @@ class Destination:
 
         An input that is merely missing, as on a disk that is not mounted, keeps its result.
         """
-        broken = {_real(path) for path in failed if self._overwrite or path.exists()}
+        broken = {self._real(path) for path in failed if self._overwrite or path.exists()}
         stale = [it for it in self._outdated.values() if self.splits and it.inputs <= broken]
         return [(it.path, _set_aside(it.path)) for it in stale]
 
@@ -161,17 +166,19 @@ class Destination:
             paths, complete = recorded_paths(inputs[was_read(inputs)]), not any(inputs["ERROR"])
             current = complete and keywords.get("STATESUM") == state_of(self.settings, paths)
             same_job = keywords.get("JOBSUM") == self.settings
-            return EarlierResult(path, frozenset(map(_real, paths)), same_job, complete, current)
+            return EarlierResult(
+                path, frozenset(map(self._real, paths)), same_job, complete, current
+            )
         return None
 
     @cached_property
     def _real_paths(self) -> set[str]:
         paths = [*listings_in(self._sources), *(path for it in self._files for path in it.paths)]
-        return set(map(_real, paths))
+        return set(map(self._real, paths))
 
     @cached_property
     def _real_directories(self) -> tuple[str, ...]:
-        return tuple(os.path.join(_real(it), "") for it in self._sources if os.path.isdir(it))  # noqa: PTH112, PTH118
+        return tuple(os.path.join(self._real(it), "") for it in self._sources if os.path.isdir(it))  # noqa: PTH112, PTH118
 
 
 def output_name(source: str) -> str:
@@ -184,7 +191,3 @@ def output_name(source: str) -> str:
 def _set_aside(path: Path) -> Path:
     with output_errors(path):
         return path.replace(path.with_name(f".{path.name}.stale"))
-
-
-def _real(path: str | Path) -> str:
-    return os.path.realpath(path)

@@ -7,6 +7,7 @@ import stat
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,6 +28,19 @@ def listed(*sources: Sources) -> list[str]:
     """Paths that were given singly or in lists, as text."""
     groups = ([it] if isinstance(it, str | os.PathLike) else it for it in sources)
     return [os.fspath(path) for group in groups for path in group]
+
+
+def real_path_finder() -> Callable[[PathLike], str]:
+    """`os.path.realpath` for many files, which resolves each of their directories only once."""
+    real_directory = cache(os.path.realpath)
+
+    def real(path: PathLike) -> str:
+        directory, name = os.path.split(path)
+        if name in ("", ".", "..") or os.path.islink(path):  # noqa: PTH114
+            return os.path.realpath(path)
+        return os.path.join(real_directory(directory), name)  # noqa: PTH118
+
+    return real
 
 
 def open_file(path: Path, allow_pipe: bool = False) -> io.FileIO:

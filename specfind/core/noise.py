@@ -96,7 +96,7 @@ def mended_ivar(spectra: Rows, ivar: np.ndarray) -> tuple[np.ndarray, np.ndarray
     which pixels are noisy, and the new ones keep that.
     """
     quick, mended, ivars = _measured(spectra, ivar, quick=True), [np.arange(0)], [ivar[:0]]
-    for rows in _chunks(np.flatnonzero(_doubtful(quick)), ivar.shape[1]):
+    for rows in _chunks(np.flatnonzero(_doubtful(spectra, ivar, quick)), ivar.shape[1]):
         some, given = spectra.at(rows), ivar[rows].astype(np.float64)
         if (wrong := _cannot_be_right(some, given)).any():
             some = some.at(wrong)
@@ -123,8 +123,8 @@ def raised(errors: np.ndarray, power: int) -> np.ndarray:
     return np.where(usable, powered, 0)
 
 
-def _doubtful(windows: Windows) -> np.ndarray:
-    """Which rows deserve a closer look."""
+def _doubtful(spectra: Rows, ivar: np.ndarray, windows: Windows) -> np.ndarray:
+    """Which rows deserve a closer look, by the windows of the first."""
     with np.errstate(all="ignore"):
         claimed, seen = -np.log(windows.weight), np.log(windows.clipped / windows.weight)
     known = np.isfinite(seen)
@@ -132,8 +132,26 @@ def _doubtful(windows: Windows) -> np.ndarray:
     claimed, seen = (np.where(known, it, 0) for it in (claimed, seen))
     claimed = known * (claimed - claimed.sum(axis=1, keepdims=True) / counts)
     follows = (claimed * seen).sum(axis=1) > 1e-9  # the scatter is larger where the errors are
-    is_smooth = _quantile(windows.clipped, 0.5) < 1 / LARGE_FACTOR
-    return (counts[:, 0] >= FEWEST_WINDOWS) & (~follows | is_smooth | _too_small(windows, 0.5))
+    level = _quantile(windows.clipped, 0.5)
+    is_quiet = follows & (level < 1 / LARGE_FACTOR)
+    is_quiet &= ~_only_smoothed(spectra, ivar, level, is_quiet)
+    return (counts[:, 0] >= FEWEST_WINDOWS) & (~follows | is_quiet | _too_small(windows, 0.5))
+
+
+def _only_smoothed(
+    spectra: Rows, ivar: np.ndarray, level: np.ndarray, suspects: np.ndarray
+) -> np.ndarray:
+    """The suspects whose scatter grows from `level` with the block, until it fits the errors."""
+    cleared = np.zeros(len(level), bool)
+    for block in BLOCKS[1:]:
+        if not suspects.any():
+            break
+        marked = spectra._replace(last=np.where(suspects, spectra.last, spectra.first - 1))
+        merged = _quantile(_measured(marked, ivar, block, quick=True).clipped, 0.5)
+        is_growing = suspects & (merged > WHITE * level)
+        cleared |= is_growing & (merged > 1 / LARGE_FACTOR)
+        suspects, level = is_growing & ~cleared, merged
+    return cleared
 
 
 def _too_small(windows: Windows, share: float) -> np.ndarray:
@@ -148,9 +166,6 @@ def _cannot_be_right(spectra: Rows, ivar: np.ndarray) -> np.ndarray:
     too_large = factor * _quantile(windows.clipped, 0.7) < 1 / LARGE_FACTOR
     too_large &= is_noise | (_quantile(windows.signal, 0.9) < 0.1)
 
-    own = _misfit(windows, ivar, per_window=False)
-    others = [raised(ivar, power) for power in (-2, -1)]
-    best = np.min([_misfit(_measured(spectra, it), it, per_window=False) for it in others], axis=0)
     uneven = _quantile(windows.unexplained, 0.9) > LARGE_FACTOR * _quantile(windows.clipped, 0.3)
     uneven |= ((ivar > 0) & ~_has_data(spectra.flux)).mean(axis=1) > UNMASKED_GAPS
     is_constant = _quantile(windows.weight, 1) < 1.001 * _quantile(windows.weight, 0)
@@ -160,8 +175,13 @@ def _cannot_be_right(spectra: Rows, ivar: np.ndarray) -> np.ndarray:
     is_telling = (share > FINE_STRUCTURE) | (
         is_noise & (factor * _quantile(windows.clipped, 0.2) < 0.7)
     )
-    misshapen = (is_telling & (own - best > BETTER_SHAPE)) | (is_constant & uneven & is_noise)
-    return (share > ROUNDING) & (_too_small(windows, 0.3) | too_large | misshapen)
+    wrong = _too_small(windows, 0.3) | too_large | (is_constant & uneven & is_noise)
+    if (undecided := is_telling & ~wrong & ~is_constant).any():
+        some, given = spectra.at(undecided), ivar[undecided]
+        readings = (raised(given, power) for power in POWERS.values())
+        own, *others = (_misfit(_measured(some, it), it, per_window=False) for it in readings)
+        wrong[undecided] = own - np.min(others, axis=0) > BETTER_SHAPE
+    return (share > ROUNDING) & wrong
 
 
 def _fitted(spectra: Rows, weights: np.ndarray) -> np.ndarray:
@@ -218,9 +238,11 @@ def _misfit(windows: Windows, ivar: np.ndarray, per_window: bool = True) -> np.n
 
 
 def _measured(spectra: Rows, ivar: np.ndarray, block: int = 1, quick: bool = False) -> Windows:
-    count, sampled = (QUICK_WINDOWS, QUICK_PIXELS) if quick else (WINDOWS, WHOLE)
+    count, sampled, narrowest = WINDOWS, WHOLE, max(NARROWEST, 2 * FEWEST_DIFFERENCES * block)
+    if quick:
+        count = QUICK_WINDOWS // min(block, 2)
+        sampled = narrowest = max(QUICK_PIXELS, (FEWEST_DIFFERENCES + 6) * block)
     measures = np.zeros((len(ivar), count, len(WINDOW_MEASURES)))
-    narrowest = QUICK_PIXELS if quick else max(NARROWEST, 2 * FEWEST_DIFFERENCES * block)
     measure_windows(
         spectra.flux, ivar, spectra.first, spectra.last, narrowest, sampled, block, measures
     )

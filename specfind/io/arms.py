@@ -35,14 +35,21 @@ class Join:
         ivar = np.hstack([ivars[arm][:, len(nearest) :] for arm, nearest in arms])
         for arm, nearest in arms:
             if count := len(nearest):
-                shared = slice(nearest[0], nearest[-1] + 1)
-                means = weighted_means(
-                    np.vstack([flux[:, shared].T, fluxes[arm][:, :count].T]),
-                    np.vstack([ivar[:, shared].T, ivars[arm][:, :count].T]),
-                    np.concatenate([np.arange(shared.stop - shared.start), nearest - shared.start]),
-                )
-                flux[:, shared], ivar[:, shared] = (values.T for values in means)
+                shared = np.s_[:, nearest[0] : nearest[-1] + 1]
+                pixels = fluxes[arm][:, :count], ivars[arm][:, :count]
+                if (np.diff(nearest) != 1).any():
+                    pixels = _gathered(*pixels, nearest - nearest[0])
+                totals, weights = np.add(_weighed(flux[shared], ivar[shared]), _weighed(*pixels))
+                flux[shared], ivar[shared] = _means(totals, weights), weights
         return flux, ivar
+
+
+def _gathered(
+    flux: np.ndarray, ivar: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels, (rows, pixels), averaged into the columns that are given for them."""
+    means, weights = weighted_means(flux.T, ivar.T, columns)
+    return means.T, weights.T
 
 
 def joined_arms(arms: Sequence[StoredSpectra], key: Sequence[str] = ()) -> StoredSpectra:
@@ -99,9 +106,18 @@ def weighted_means(
     for member in range(sizes.max()):
         having = np.flatnonzero(sizes > member)
         rows = order[starts[having] + member]
-        usable = np.isfinite(flux[rows]) & np.isfinite(ivar[rows]) & (ivar[rows] > 0)
-        weight = np.where(usable, ivar[rows], 0).astype(np.float64)
-        totals[having] += weight * np.where(usable, flux[rows], 0)
+        total, weight = _weighed(flux[rows], ivar[rows])
+        totals[having] += total
         weights[having] += weight
-    np.divide(totals, weights, out=totals, where=weights > 0)
-    return totals.astype(flux.dtype), weights.astype(ivar.dtype)
+    return _means(totals, weights).astype(flux.dtype), weights.astype(ivar.dtype)
+
+
+def _weighed(flux: np.ndarray, ivar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted flux and its weight, in double precision; 0 for what cannot be used."""
+    usable = np.isfinite(flux) & np.isfinite(ivar) & (ivar > 0)
+    weight = np.where(usable, ivar, 0).astype(np.float64)
+    return weight * np.where(usable, flux, 0), weight
+
+
+def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.divide(totals, weights, out=totals, where=weights > 0)

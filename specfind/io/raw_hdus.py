@@ -72,6 +72,17 @@ class Cards:
         return self.text[CARD_BYTES * place : CARD_BYTES * (place + 1)]
 
 
+class _IndexedCards(Cards):
+    """For reading all of a long header, in which a search for each card would take too long."""
+
+    def __init__(self, text: bytes) -> None:
+        self.text, starts = text, range(0, len(text), CARD_BYTES)
+        self._places = {text[at : at + 8].rstrip(): place for place, at in enumerate(starts)}
+
+    def _place(self, keyword: str) -> int | None:
+        return self._places.get(keyword.encode())
+
+
 class RawHdu(NamedTuple):
     descriptor: int
     cards: Cards
@@ -177,7 +188,7 @@ def _table_layout(
     text: bytes, row_bytes: int, names: tuple[str, ...]
 ) -> tuple[np.dtype, dict[str, tuple[float, float]]]:
     """The type of a row, with only the named fields; and each one's scale and zero."""
-    cards, offset, fields, scalings = Cards(text), 0, dict[str, Any](), {}
+    cards, offset, fields, scalings = _IndexedCards(text), 0, dict[str, Any](), {}
     for column in range(1, cards["TFIELDS"] + 1):
         form = re.match(r" *(\d*)([XLBAIJEKDCPMQ])", str(cards.get(f"TFORM{column}")).upper())
         if not form:

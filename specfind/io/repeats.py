@@ -1,12 +1,11 @@
 """Inputs that several results hold, as after a retry or a rerun under another name."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
+from specfind.core.files import real_path_finder
 from specfind.core.identifiers import row_names
 from specfind.io.provenance import first_arms, plain_paths
 
@@ -17,12 +16,11 @@ def repeated_inputs(results: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[np
     results: each one's INPUTS, and a table of its rows.
     A path can hold other spectra from one run to the next, so the identifiers must agree too.
     """
-    real_directory = cache(os.path.realpath)
-    holders: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    real = real_path_finder()
+    holders: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for place, (inputs, _) in enumerate(results):
         for path, row in zip(plain_paths(inputs), first_arms(inputs).tolist(), strict=True):
-            directory, name = os.path.split(path)
-            holders[real_directory(directory), name].append((place, row))
+            holders[real(path)].append((place, row))
     stops = [np.cumsum(inputs["N_ROWS"]) for inputs, _ in results]
 
     def names(place: int, row: int) -> set[str]:

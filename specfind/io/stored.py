@@ -21,7 +21,7 @@ from specfind.core.spectra import (
 from specfind.core.threads import even_slices
 
 READ_PIXELS = 1 << 18  # masked, calibrated and joined at a time, while they are in the cache
-SEARCH_PIXELS = 1 << 23  # in one batch for the stages
+SEARCH_PIXELS = 1 << 22  # in one batch for the stages
 ARM_REACH = 300.0  # Angstrom; no arm reaches further than this past a join
 ARM_STRIDE = 16  # pixels; an arm is looked for at this spacing
 

@@ -13,7 +13,7 @@ from specfind.core.columns import FLAGS, dtype_of
 from specfind.core.errors import ConfigError, InputError, SpecfindError, first_line
 from specfind.core.files import Sources, read_text
 from specfind.core.flags import Flag
-from specfind.core.plugins import STAGE_GROUP, installed
+from specfind.core.plugins import STAGE_GROUP, installed, is_built_in
 from specfind.core.readers import NO_HINTS, Hints
 from specfind.core.spectra import Spectra, SpectraList, gathered
 from specfind.core.stages import (
@@ -171,7 +171,7 @@ class StagesJob:
             if needed not in order[: order.index(name)]:
                 raise ConfigError(f"the stage '{name}' needs '{needed}' before it in --stages")
         settings = settings_of(made, own)
-        if entry and entry.dist and entry.dist.name != "specfind":
+        if entry and entry.dist and not is_built_in(made):
             settings["PLUGIN"] = f"{entry.dist.name} {entry.dist.version}"
         self.stages[name], self.settings[name.upper()] = made, settings
 
