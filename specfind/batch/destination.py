@@ -16,7 +16,7 @@ from specfind import __version__
 from specfind.batch.jobs import Job
 from specfind.batch.parts import state_of
 from specfind.core.errors import InputError, NameTakenError, OutputError
-from specfind.core.files import checksum, output_errors, real_path_finder
+from specfind.core.files import RealPaths, checksum, output_errors
 from specfind.core.stages import Settings
 from specfind.io.fits import open_fits, without_fits_suffix
 from specfind.io.fits_writing import check_fits_name
@@ -58,7 +58,7 @@ class Destination:
         check_fits_name(self.shared)
         with output_errors(self.directory):
             self.directory.mkdir(parents=True, exist_ok=True)
-        self._real = real_path_finder()
+        self._real = RealPaths()
         self._files, self._sources, self._overwrite = files, sources, overwrite
         self._command = job.command
         self._protected = [*listings_in(sources), *job.also_read]

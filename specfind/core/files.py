@@ -7,7 +7,6 @@ import stat
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,17 +29,19 @@ def listed(*sources: Sources) -> list[str]:
     return [os.fspath(path) for group in groups for path in group]
 
 
-def real_path_finder() -> Callable[[PathLike], str]:
+class RealPaths:
     """`os.path.realpath` for many files, which resolves each of their directories only once."""
-    real_directory = cache(os.path.realpath)
 
-    def real(path: PathLike) -> str:
+    def __init__(self) -> None:
+        self._directories: dict[str, str] = {}
+
+    def __call__(self, path: PathLike) -> str:
         directory, name = os.path.split(path)
         if name in ("", ".", "..") or os.path.islink(path):  # noqa: PTH114
             return os.path.realpath(path)
-        return os.path.join(real_directory(directory), name)  # noqa: PTH118
-
-    return real
+        if directory not in self._directories:
+            self._directories[directory] = os.path.realpath(directory)
+        return os.path.join(self._directories[directory], name)  # noqa: PTH118
 
 
 def open_file(path: Path, allow_pipe: bool = False) -> io.FileIO:

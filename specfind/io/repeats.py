@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specfind.core.files import real_path_finder
+from specfind.core.files import RealPaths
 from specfind.core.identifiers import row_names
 from specfind.io.provenance import first_arms, plain_paths
 
@@ -16,7 +16,7 @@ def repeated_inputs(results: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[np
     results: each one's INPUTS, and a table of its rows.
     A path can hold other spectra from one run to the next, so the identifiers must agree too.
     """
-    real = real_path_finder()
+    real = RealPaths()
     holders: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for place, (inputs, _) in enumerate(results):
         for path, row in zip(plain_paths(inputs), first_arms(inputs).tolist(), strict=True):

@@ -116,7 +116,7 @@ def test_a_model_names_its_features_and_cannot_be_changed(gasnet, galaxies, tmp_
     with pytest.raises(ValueError, match="read-only"):
         gasnet.model.templates.fine[0] = 1
     own = specfind.stage("gasnet")
-    own.model.templates.fine.shape = (-1, 6)
+    vars(own.model.templates)["fine"] = own.model.templates.fine.reshape(-1, 6)
     with pytest.raises(ModelError, match="fine"):
         own.run(galaxies[0])
 

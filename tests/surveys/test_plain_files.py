@@ -250,7 +250,7 @@ def test_a_scan_takes_spectra_and_no_notes_or_truth(cli, quasar, plate):
         "log.txt": "s\u00e9ance\n" + text(numbers[:90] ** 3 % 97, numbers[:90]),
         "lines.txt": text(
             np.sort(np.random.default_rng(0).uniform(3500, 9000, 99)),
-            numbers,
+            flux[:99],
             header="wave flux\n",
         ),
     }
