@@ -69,10 +69,14 @@ def test_stacks_are_tables_or_images(tmp_path):
 @needs_tensorflow
 @pytest.mark.other_programs
 @pytest.mark.parametrize(("architecture", "count"), [("compact", 2000), ("paper", 64)])
-def test_onnx_agrees_with_keras_and_runs_in_the_stage(labelled, tmp_path, architecture, count):
+def test_onnx_agrees_with_keras_and_runs_in_the_stage(
+    labelled, tmp_path, monkeypatch, architecture, count
+):
     from specfind.gasnet.model import model_bytes
     from specfind.gasnet.training.trainer import Trainer, TrainingOptions
 
+    # At full width, exporting the paper's networks takes a minute.
+    monkeypatch.setattr("specfind.gasnet.training.networks.PAPER_FILTERS", (8,) * 6)
     spectra, labels = labelled
     checkpoint = Checkpoint(tmp_path / "work", "test")
     trainer = Trainer([spectra], labels, [], TrainingOptions(architecture, count, 1, 0), checkpoint)
@@ -84,12 +88,19 @@ def test_onnx_agrees_with_keras_and_runs_in_the_stage(labelled, tmp_path, archit
         expected = np.asarray(network(inputs))
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(model.networks[name](*inputs), expected, rtol=1e-3, atol=1e-4)
-    if architecture == "paper":
-        assert round(trainer.keras_models["l1"].count_params() / 1e6, 1) == 13.8
     (tmp_path / "m.npz").write_bytes(model_bytes(model))
     result = specfind.stage("gasnet", model=tmp_path / "m.npz").run(spectra[:20])
     searched = result[spectra.flags[:20] == 0]
     assert ((searched["P_LENS"] >= 0) & np.isfinite(searched["Z_LENS"])).all()
+
+
+@needs_tensorflow
+@pytest.mark.other_programs
+def test_the_papers_network_has_its_published_size():
+    from specfind.gasnet.selection import PAPER_PIXELS
+    from specfind.gasnet.training.networks import paper_network
+
+    assert round(paper_network(PAPER_PIXELS, True).count_params() / 1e6, 1) == 13.8
 
 
 @needs_tensorflow
