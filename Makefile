@@ -14,7 +14,7 @@ UNUSUAL ?= ../shared/wild/train
 ALL_LABELLED = $(TRAINING) $(UNUSUAL) --truth $(wildcard $(TRAINING)/spZbest-*) $(UNUSUAL)/truth.csv \
 	--group-by SRC_PLATE --overwrite
 
-.PHONY: install demo test test-packages test-memory test-vectors lint bench baseline bench-check squeze-models gasnet-model star-model
+.PHONY: install demo test test-packages test-memory test-vectors api lint bench baseline bench-check squeze-models gasnet-model star-model
 
 install: $(INSTALLED)
 
@@ -29,6 +29,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+api: install
+	$(BIN)/python docs/make_api.py
 
 lint: install
 	$(BIN)/ruff check

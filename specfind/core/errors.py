@@ -2,7 +2,7 @@
 
 
 class SpecfindError(Exception):
-    """The base of the errors below."""
+    """The base of all of specfind's own errors."""
 
 
 class ConfigError(SpecfindError, ValueError):
