@@ -82,8 +82,20 @@ def _write_hdu(
 
 
 def _blocks(data: Data) -> Iterator[np.ndarray]:
-    for chunk in data if isinstance(data, Iterator) else [data]:
+    for chunk in _coalesced(data) if isinstance(data, Iterator) else [data]:
         yield from np.array_split(chunk, max(1, min(len(chunk), chunk.nbytes // ENCODED_BYTES)))
+
+
+def _coalesced(chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Small chunks are joined, since each takes 2 ms to encode whatever its size."""
+    waiting, size = [], 0
+    for chunk in chunks:
+        waiting.append(chunk)
+        if (size := size + chunk.nbytes) >= ENCODED_BYTES:
+            yield np.concatenate(waiting) if len(waiting) > 1 else chunk
+            waiting, size = [], 0
+    if waiting:
+        yield np.concatenate(waiting)
 
 
 def _encoded(
