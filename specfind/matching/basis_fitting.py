@@ -23,11 +23,14 @@ def in_rest_frame(
     Returns the weighted excess and the weight, each (spectra, frame size). `scatter`, a share of
     the continuum, is added to the noise.
     """
-    columns = flat.offset - frame.whole_lags(z)[:, None] + np.arange(flat.weight.shape[1])
-    softening = (columns >= frame.column_of(SHORTEST_REST_WAVE)) / (1 + flat.weight * scatter**2)
     excess, weight = np.zeros((2, len(z), frame.size), np.float32)
-    np.put_along_axis(excess, columns, flat.weighted_excess * softening, axis=1)
-    np.put_along_axis(weight, columns, flat.weight * softening, axis=1)
+    shortest = max(int(frame.column_of(SHORTEST_REST_WAVE)), 0)
+    for row, start in enumerate(flat.offset - frame.whole_lags(z)):
+        place = row, slice(start, start + flat.weight.shape[1])
+        softening = 1 / (1 + flat.weight[row] * scatter**2)
+        excess[place] = flat.weighted_excess[row] * softening
+        weight[place] = flat.weight[row] * softening
+    excess[:, :shortest] = weight[:, :shortest] = 0
     return excess, weight
 
 

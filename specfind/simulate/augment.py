@@ -65,7 +65,8 @@ class Augmenter:
     """Makes labelled spectra, on the library's own bins, from real ones and from parameters."""
 
     def __init__(self, real: Library) -> None:
-        self._real = real = real[np.isfinite(real.variance).sum(axis=1) > 2 * variation.JOIN_BINS]
+        real = real.only(np.isfinite(real.variance).sum(axis=1) > 2 * variation.JOIN_BINS)
+        self._real = real
         self._wave = bin_wave(real.bins)
         self._log_wave = np.log(self._wave)
         donors = real.faintest(~np.isin(real.kind, QUASAR_KINDS), NOISE_DONORS)

@@ -51,12 +51,19 @@ class Library:
         level = (flux * ivar).sum(axis=1) / weight
         unit = np.maximum(level, 0.3 * noise)[:, None]
         with np.errstate(divide="ignore", over="ignore"):
-            return cls(step, bins, flux / unit, 1 / (ivar * unit * unit), level / noise, kind, z)
+            flux /= unit
+            ivar *= unit
+            ivar *= unit
+            return cls(step, bins, flux, np.divide(1, ivar, out=ivar), level / noise, kind, z)
 
     def __getitem__(self, rows: np.ndarray) -> Library:
         return Library(
             self.step, self.bins, *(getattr(self, field.name)[rows] for field in fields(self)[2:])
         )
+
+    def only(self, marked: np.ndarray) -> Library:
+        """The rows that a mask marks; not a copy, if it marks them all."""
+        return self if marked.all() else self[marked]
 
     def faintest(self, among: np.ndarray, share: float) -> Library:
         """That share of the rows marked in `among` which has the lowest signal-to-noise."""

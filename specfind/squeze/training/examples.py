@@ -85,7 +85,7 @@ class LabelledSpectra:
         """Step 1, with templates learned from the chosen spectra alone."""
         if self.recipe.paper:
             return Finder(self.recipe)
-        real = self._real[chosen]
+        real = self._real.only(chosen)
         count = min(TEMPLATE_QUASARS, 400 + 5 * len(real.kind))
         return Finder(self.recipe, learn_templates(real, self.recipe, Augmenter(real), count, rng))
 
@@ -109,7 +109,7 @@ class LabelledSpectra:
         progress: Advance,
     ) -> Iterator[Examples]:
         """The trials of `count` new spectra, made from the chosen ones a batch at a time."""
-        augment = Augmenter(self._real[chosen])
+        augment = Augmenter(self._real.only(chosen))
         for done in range(0, count, AUGMENT_BATCH):
             spectra, labels = augment(min(AUGMENT_BATCH, count - done), rng)
             yield _search(spectra, labels, finder, tuple(finder.metric_names))

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from specfind.core.constants import QUASAR_KINDS, RIGHT_VELOCITY, Kind
 from specfind.core.spectra import Spectra
 from specfind.core.statistics import velocity_offset
+from specfind.core.threads import CHUNK_ROWS
 from specfind.matching.basis_fitting import factor_analysis, in_rest_frame, mean_pattern
 from specfind.matching.flattening import Flattened, flattened
 from specfind.matching.frame import MEAN_COEFFICIENT
@@ -23,7 +24,7 @@ from specfind.squeze.trials import Recipe
 
 COMPOSITE_SCATTER = 0.4
 SCREEN_SMOOTHING = 1.5  # bins
-FEWEST_FOR_ERRORS = 20
+FEWEST_FOR_ERRORS, MOST_FOR_ERRORS = 20, 1500  # quasars
 TYPICAL_ERROR_TERMS = (1.0, 0.01, 500.0, 0.5, 1000.0)
 WITHIN_THREE_SIGMA = 0.98  # of the offsets
 FAINT_SNR = (2.0, 6.0)  # in a bin
@@ -36,25 +37,39 @@ def learn_templates(
     real: Library, recipe: Recipe, augment: Augmenter, count: int, rng: np.random.Generator
 ) -> Templates:
     """Learn the templates from `count` varied quasars, and a quarter as many galaxies and stars."""
-    bases = []
-    for kind, share in ((Kind.QUASAR, 1), (Kind.GALAXY, 4), (Kind.STAR, 4)):
-        spectra, labels = augment(count // share, rng, only=kind)
-        excess, weight = in_rest_frame(_flat(spectra), labels["Z"] * (kind != Kind.STAR), FRAME)
-        bases.append(factor_analysis(excess, weight, rng))
-        if kind == Kind.QUASAR:
-            varied_mean = mean_pattern(excess, weight, 0)
+
+    def basis_of(kind: Kind, spectra: int) -> tuple[np.ndarray, np.ndarray]:
+        rest = _varied_at_rest(augment, kind, spectra, rng)
+        return factor_analysis(*rest, rng), mean_pattern(*rest, 0)
+
+    quasar, varied_mean = basis_of(Kind.QUASAR, count)
+    galaxy, star = (basis_of(kind, count // 4)[0] for kind in (Kind.GALAXY, Kind.STAR))
     # Mocks, troughs and a thicker forest all shift the lines, so only real quasars set redshifts.
     quasars = real[np.flatnonzero(np.isin(real.kind, QUASAR_KINDS))[:count]]
     on_scale = quasars[quasars.z <= max(SDSS_SCALE_TO, quasars.z.min())]
-    rest = in_rest_frame(_flat(on_scale.spectra()), on_scale.z, FRAME, COMPOSITE_SCATTER)
-    composite = mean_pattern(*rest, varied_mean)
-    spectra, labels = augment(count // 2, rng, only=Kind.BAL_QUASAR)
-    far = labels["Z"] > LOWEST_BAL_REDSHIFT
-    absorbed = factor_analysis(*in_rest_frame(_flat(spectra[far]), labels["Z"][far], FRAME), rng)
-    quasar, galaxy, star = bases
+    composite = mean_pattern(
+        *in_rest_frame(_flat(on_scale.spectra()), on_scale.z, FRAME, COMPOSITE_SCATTER), varied_mean
+    )
+    absorbed = basis_of(Kind.BAL_QUASAR, count // 2)[0]
     typical = np.array(TYPICAL_ERROR_TERMS, np.float32)
     templates = Templates(_screen(quasar[0]), composite, quasar, galaxy, star, typical, absorbed)
-    return replace(templates, error_terms=_error_terms(quasars, recipe, templates))
+    some = quasars[np.arange(0, len(quasars.z), -(-len(quasars.z) // MOST_FOR_ERRORS))]
+    return replace(templates, error_terms=_error_terms(some, recipe, templates))
+
+
+def _varied_at_rest(
+    augment: Augmenter, kind: Kind, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """`in_rest_frame` for new spectra of one kind, which are made a few at a time."""
+    rest, done = np.zeros((2, count, FRAME.size), np.float32), 0
+    for start in range(0, count, CHUNK_ROWS):
+        spectra, labels = augment(min(CHUNK_ROWS, count - start), rng, only=kind)
+        z = labels["Z"] * (kind != Kind.STAR)
+        kept = (z > LOWEST_BAL_REDSHIFT) | (kind != Kind.BAL_QUASAR)
+        if kept.any():
+            rest[:, done : done + kept.sum()] = in_rest_frame(_flat(spectra[kept]), z[kept], FRAME)
+            done += kept.sum()
+    return rest[0, :done], rest[1, :done]
 
 
 def _screen(mean: np.ndarray) -> np.ndarray:
