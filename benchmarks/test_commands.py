@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 import pytest
+from helpers import write_plate
 from samples import SIZES
 
 # To score or train takes examples of each class, which one spectrum cannot give.
@@ -39,6 +40,11 @@ def searched(command, *words, rows):
 @each_size
 def test_run_plate(command, samples, rows):
     assert searched(command, samples.plate_file(rows), rows=rows)
+
+
+def test_run_galaxies(command, samples):
+    plate = write_plate(samples.directory / "galaxies.fits", samples.mocks("galaxies")[0])
+    assert searched(command, plate, rows=1000)
 
 
 @each_size
