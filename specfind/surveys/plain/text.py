@@ -106,11 +106,12 @@ def _starts_like_spectrum(lines: list[str], block: Block, file: Any) -> bool:
     names = list(file.hints.columns) or _header(lines[: block.start], block)[0]
     rows = (cells_of(line, block.separator) for line in lines[block.start :][: 2 * ROWS_TO_JUDGE])
     whole = islice((row for row in rows if len(row) == block.width), ROWS_TO_JUDGE)
-    values = np.array([list(map(number_or_nan, row)) for row in whole]).T
     place = places_by_role(names).get(WAVE)
-    if place is None and (names or not _could_be_waves(values[_counts_rows(values)])):
+    wanted = slice(3) if place is None else slice(min(place, block.width - 1), place + 1)
+    values = np.array([list(map(number_or_nan, row[wanted])) for row in whole]).T
+    wave = values[_counts_rows(values)]
+    if place is None and (names or not _could_be_waves(wave)):
         return False
-    wave = values[_counts_rows(values) if place is None else min(place, block.width - 1)]
     steps = np.diff(wave[np.isfinite(wave)])
     if len(wave) < FEWEST_PIXELS or not steps.any():
         return False
@@ -188,7 +189,8 @@ def _numbers_start(lines: list[str]) -> Block | None:
 
 def _layout(line: str) -> tuple[str, int] | None:
     """Commas come last, since they may be decimal."""
-    for separator in (*SEPARATORS.replace(",", ""), " ", ","):
+    in_turn = (*SEPARATORS.replace(",", ""), " ", ",")
+    for separator in (it for it in in_turn if it in line or it == " "):
         cells = cells_of(line, separator)
         numbers = sum(map(is_number, cells))
         if (
