@@ -59,7 +59,7 @@ def run_files(
         done = list(map(parts.is_done, names))
         left = sum(len(task) for task, is_done in zip(tasks, done, strict=True) if not is_done)
         if left < len(files):
-            note(f"resuming: {len(files) - left:,} inputs are done, {left:,} to go")
+            note(f"resuming: {len(files) - left:,} inputs are done")
         return list(zip(names, tasks, strict=True)), done
 
     try:

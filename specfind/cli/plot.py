@@ -32,11 +32,14 @@ def add_arguments(parser: Parser) -> None:
 @common.on_results
 def run(arguments: Arguments, results: Results) -> None:
     """Draw spectra with what was found in them, or an overview of a run."""
+    from specfind.core.identifiers import row_names
     from specfind.pipeline.pictures import overview, spectrum_figures
     from specfind.report.figure_style import write_figures
 
     names, only = arguments.id, arguments.only
-    if (len(names) > 1 or arguments.list) and arguments.output.suffix.lower() != ".pdf":
+    if len(table := results.product.first_table) == 1 and not (names or arguments.list):
+        names = row_names(table)
+    if len(names) > 1 and arguments.output.suffix.lower() != ".pdf":
         raise ConfigError(f"{arguments.output}: several spectra need a .pdf, for a page each")
     output = common.checked_output(arguments, "plot")
     figures = (

@@ -13,6 +13,7 @@ from specfind.gasnet.columns import LINE_SEEN, RESULT
 from specfind.gasnet.galaxy_trials import GalaxySearch, GalaxyTrials, without_source
 from specfind.gasnet.line_fits import bright_lines, fit_lines
 from specfind.gasnet.model import Model
+from specfind.gasnet.own_lines import refine_by_own_lines
 from specfind.gasnet.recipe import stacked
 from specfind.gasnet.source_trials import LINE_WAVES, SourceSearch, SourceTrials
 from specfind.gasnet.stars import StarModel
@@ -110,7 +111,8 @@ class LensFinder:
             flat = without_source(galaxies.trials.flat, rows[lenses], found["Z_SOURCE"][lenses])
             refined = self._galaxies.refine(flat, COARSE.whole_lags(found["Z_LENS"][lenses]))
             found["Z_LENS"][lenses], found["ZERR_LENS"][lenses] = refined
-            found["IS_CANDIDATE"] &= could_be_lens(found)
+        refine_by_own_lines(found, trials)
+        found["IS_CANDIDATE"] &= could_be_lens(found)
         galaxies.result[rows] = found
 
         in_front = np.arange(shares.shape[1]) >= behind.shape[1]

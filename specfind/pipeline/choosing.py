@@ -13,6 +13,7 @@ from specfind.report.answers import Answer
 from specfind.report.views import View
 
 Names = Sequence[str | int] | str | int
+WORTH_A_LOOK = 0.1  # the probability from which a galaxy is shown as what a stage suspects
 
 
 class Shown(NamedTuple):
@@ -58,9 +59,14 @@ def _unopposed(
     kind: str | None,
     other: Answer | None = None,
 ) -> Shown:
-    """No stage has a figure for a star, so unless a kind is asked for it is shown as our answer."""
-    is_star = ours.name == "STAR" and not (kind or other or tables[view][view.decision.column][row])
-    return Shown(_judge(tables) or view, row, (ours,)) if is_star else Shown(view, row, (), other)
+    """Unless a kind is asked for, a star or a plain galaxy is shown as just that."""
+    found, it = tables[view][row], view.decision
+    is_plain = ours.name == "STAR" or (
+        ours.name == "GALAXY" and found[it.probability] < WORTH_A_LOOK
+    )
+    if is_plain and not (kind or other or found[it.column]):
+        return Shown(_judge(tables) or view, row, (ours,))
+    return Shown(view, row, (), other)
 
 
 def _judge(tables: dict[View, np.ndarray]) -> View | None:

@@ -1,5 +1,6 @@
 """Results that have been opened: to be joined, ranked, looked at or graded."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -25,7 +26,7 @@ from specfind.io.products import (
     read_products,
     write_product,
 )
-from specfind.io.provenance import failures_of
+from specfind.io.provenance import failures_of, plain_paths
 from specfind.io.truth import Truth
 from specfind.pipeline.merge import merged
 from specfind.report.classes import NAMES, classify
@@ -128,7 +129,7 @@ class Results:
         return spectra_of(self.product, rows, self._finder)
 
     def rows_called(self, names: Sequence[str | int] | str | int) -> list[np.ndarray]:
-        """The rows for each name: a catalogue's NAME, joined identifiers, or a unique one."""
+        """The rows for each name: a NAME, joined identifiers, a unique one, or a file."""
         table, texts = self.product.first_table, [str(it) for it in np.atleast_1d(names)]
         found: dict[str, np.ndarray] = {}
         if positional := [it for it in texts if re.fullmatch(NAME_PATTERN, it)]:
@@ -136,9 +137,21 @@ class Results:
             found = {
                 it: rows for it in positional if len(rows := np.flatnonzero(own == it.encode()))
             }
+        found |= self._rows_of_files({it for it in texts if "." in it})
         if others := [it for it in texts if it not in found]:
             found |= zip(others, rows_called(table, others, self.name), strict=True)
         return [found[it] for it in texts]
+
+    def _rows_of_files(self, paths: set[str]) -> dict[str, np.ndarray]:
+        """For those paths with which just one input ends, if it gave one row."""
+        inputs, found = self.product.inputs, {}
+        recorded = np.array(plain_paths(inputs) if paths else [], str)
+        for path in paths:
+            ending = "/" + os.path.normpath(path).lstrip("./")
+            own = np.flatnonzero(np.strings.endswith(recorded, ending))
+            if len(own) == 1 and inputs["N_ROWS"][own[0]] == inputs["N_SPECTRA"][own[0]] == 1:
+                found[path] = inputs["N_ROWS"][: own[0]].sum(keepdims=True)
+        return found
 
     def answers(self, rows: Sequence[int] | np.ndarray) -> list[Answer]:
         """The class and the redshift of each of these rows, as the catalogue gives them."""

@@ -4,6 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ def write_figures(output: OutputFile, figures: Iterable[Figure], dpi: int | None
             with PdfPages(content, metadata={"CreationDate": None, "Creator": mark}) as pages:
                 for figure in figures:
                     pages.savefig(figure, dpi=dpi or 2 * DOTS_PER_INCH)
-        elif suffix == ".png" and len(listed := list(figures)) == 1:
+        elif suffix == ".png" and len(listed := list(islice(figures, 2))) == 1:
             options: Any = {"dpi": dpi or DOTS_PER_INCH, "metadata": {"Software": mark}}
             listed[0].savefig(content, format="png", **options)
         else:

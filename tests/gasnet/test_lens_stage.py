@@ -149,3 +149,15 @@ def test_a_model_for_the_other_stage_is_refused():
 def test_a_damaged_model_gets_one_line(cli, plate, tmp_path, damage):
     (tmp_path / "bad.npz").write_bytes(altered_model(SHIPPED_MODEL, **damage))
     assert cli("run", plate[0], "--lens-model", "bad.npz").failed_with(1, "bad.npz", "damaged")
+
+
+def test_bright_lines_of_its_own_set_a_galaxys_redshift(gasnet, galaxies):
+    spectra, _ = galaxies
+    found = gasnet.run(spectra)
+    rows = np.flatnonzero((found["P_GALAXY"] > 0.99) & (found["Z_LENS"] < 0.4))[:20]
+    some, z = spectra[rows], found["Z_LENS"][rows] + 3e-4
+    for wave in (3727.1, 3729.9, 4862.7, 5008.2, 6564.6):
+        some.flux += 60 * np.exp(-0.5 * ((some.wave / (wave * (1 + z[:, None])) - 1) / 3e-4) ** 2)
+    again = gasnet.run(some)
+    assert len(rows) > 5 and np.median(np.abs(again["Z_LENS"] - z)) < 4e-5
+    assert np.median(again["ZERR_LENS"] / (1 + z)) < 7e-5

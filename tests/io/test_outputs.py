@@ -101,7 +101,7 @@ def test_parts_outlive_a_result_that_could_not_be_written(tmp_path, capsys, plat
     words = "run", *copies, "--stages", "squeze", "--threads", 1, "-o", tmp_path / "out.fits"
     with size_limit(50_000):
         assert attempt(capsys, *words)[0] == 1
-    assert attempt(capsys, *words) == (0, "specfind: resuming: 3 inputs are done, 0 to go\n")
+    assert attempt(capsys, *words) == (0, "specfind: resuming: 3 inputs are done\n")
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -109,7 +109,9 @@ def test_text_without_errors_and_what_the_run_says(cli, quasar):
     assert "in air" in cli("run", "q.txt", "--air", "-o", "air.fits").out
     ((_, again),) = specfind.Results("air.fits").spectra([0])
     check(again, quasar, errors=False)
-    assert cli("plot", "air.fits", "--id", "q.txt", "-o", "q.png").status == 0
+    for number, choice in enumerate([(), ("--id", "q.txt"), ("--id", Path("q.txt").absolute())]):
+        assert cli("plot", "air.fits", *choice, "-o", f"{number}.png").status == 0
+        assert Path(f"{number}.png").read_bytes() == Path("0.png").read_bytes()
     assert "1 candidate" in cli("inspect", "air.fits", "-o", "q.html").out
 
 
