@@ -62,8 +62,9 @@ test-memory: install
 
 # `make test` runs the widest vector code that the CPU has. This builds each narrower variant that
 # an x86-64 Linux machine can run, and gives it the kernels' tests and the stored scores.
+VECTORS ?= sse2 avx2
 test-vectors: install
-	set -e; for target in $$(grep -owm1 -e sse2 -e avx2 /proc/cpuinfo); do \
+	set -e; for target in $$(grep -owm1 $(VECTORS:%=-e %) /proc/cpuinfo); do \
 		SPECFIND_VECTORS=$$(echo $$target | sed s/avx2/avx2,fma/) $(BIN)/python setup.py -q build --build-base build/$$target \
 			--build-lib build/$$target/lib; \
 		PYTHONPATH=$(CURDIR)/build/$$target/lib PYTHONSAFEPATH=1 $(BIN)/pytest -q tests/ext \

@@ -86,7 +86,8 @@ def test_a_faint_emitter_before_a_bright_one_is_the_lens(gasnet):
     assert (close(result["Z_LENS"], z_lens) & close(result["Z_SOURCE"], z)).mean() > 0.7
 
 
-def test_errors_match_the_scatter(gasnet, galaxies):
+def test_errors_match_the_scatter(gasnet, galaxies, monkeypatch):
+    monkeypatch.setattr("specfind.gasnet.own_lines.ERROR_FLOOR", 0)  # mock lines are Gaussians
     (spectra, z_lens), rng = galaxies, np.random.default_rng(3)
     z, waves = rng.uniform(0.7, 0.85, len(z_lens)), np.array([*O_II_DOUBLET, O_III])
     sigmas = rng.uniform(60, 150, len(z))
