@@ -44,11 +44,14 @@ class LineFits(NamedTuple):
     flux_error: np.ndarray
 
 
-def fit_lines(galaxy: GalaxyFit, rows: np.ndarray, z: np.ndarray, noise: np.ndarray) -> LineFits:
+def fit_lines(
+    galaxy: GalaxyFit, rows: np.ndarray, z: np.ndarray, noise: np.ndarray, own: bool = False
+) -> LineFits:
     """Fit Gaussians of one width and redshift to what the galaxy leaves, near `z`.
 
     Each line has its own flux and baseline; the doublet's ratio and [N II] are fitted too.
     rows, z, noise: (sources,), the spectra, their trial redshifts, and factors for their errors.
+    own: the lines are the galaxy's, so its model is not taken off.
     """
     binned, wave = galaxy.binned, (1 + z[:, None]) * LINE_WAVES
     centres = bin_position(wave, FINE.step) - 0.5 - binned.origin
@@ -57,7 +60,8 @@ def fit_lines(galaxy: GalaxyFit, rows: np.ndarray, z: np.ndarray, noise: np.ndar
     columns = pixels.clip(-1, binned.flux.shape[1] - 1).reshape(len(rows), -1)
     at = rows[:, None], columns
     weight = (binned.ivar[at] / noise[:, None] ** 2).reshape(pixels.shape).astype(float)
-    data = (binned.flux[at] - galaxy.features_at(rows, columns)).reshape(pixels.shape).astype(float)
+    model = 0 if own else galaxy.features_at(rows, columns)
+    data = (binned.flux[at] - model).reshape(pixels.shape).astype(float)
 
     shape, step = np.zeros((2, len(rows), 2))
     (flux, variance), shift_variance = np.zeros((2, *centres.shape)), np.empty(len(rows))

@@ -4,11 +4,10 @@ The galaxy's basis can shift its narrow lines by itself, so that its fit is abou
 bin away. Such lines are better fitted directly, on the fine pixels.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from specfind.core.constants import SPEED_OF_LIGHT
+from specfind.gasnet.columns import BRIGHT_LINES
 from specfind.gasnet.line_fits import fit_lines
 from specfind.gasnet.source_trials import LINE_WAVES, SourceTrials
 
@@ -20,14 +19,16 @@ ERROR_FLOOR = 15.0  # km/s, for lines that are no Gaussians
 def refine_by_own_lines(result: np.ndarray, trials: SourceTrials) -> None:
     """Improve Z_LENS and ZERR_LENS in place, for the GASNET rows of which `trials` were made."""
     expected = (1 + result["Z_LENS"][:, None, None]) * LINE_WAVES
-    apart = SPEED_OF_LIGHT * np.abs(result["BRIGHT_WAVE"][..., None] / expected - 1)
+    ratios = (result["BRIGHT_WAVE"][..., None] / expected).reshape(
+        -1, BRIGHT_LINES * len(LINE_WAVES)
+    )
+    is_near = SPEED_OF_LIGHT * np.abs(ratios - 1) < REACH
     is_ours = result["ZERR_LENS"] > 0  # a given redshift stays
-    if not len(rows := np.flatnonzero((apart < REACH).any(axis=(1, 2)) & is_ours)):
+    if not len(rows := np.flatnonzero(is_near.any(axis=1) & is_ours)):
         return
-    bare = replace(trials.galaxy, coefficients=0 * trials.galaxy.coefficients)
-    z = start = result["Z_LENS"][rows]
-    for _ in range(2):  # one fit moves too little
-        z, error = fit_lines(bare, rows, z, trials.noise[rows].clip(1))[:2]
+    start = result["Z_LENS"][rows]
+    brightest = (1 + start) * ratios[rows, is_near[rows].argmax(axis=1)] - 1
+    z, error = fit_lines(trials.galaxy, rows, brightest, trials.noise[rows].clip(1), own=True)[:2]
     unit = (1 + start) / SPEED_OF_LIGHT
     sure = (error < LARGEST_ERROR * unit) & (np.abs(z - start) < REACH * unit)
     result["Z_LENS"][rows[sure]] = z[sure]
