@@ -7,6 +7,7 @@ bin away. Such lines are better fitted directly, on the fine pixels.
 import numpy as np
 
 from specfind.core.constants import SPEED_OF_LIGHT
+from specfind.core.statistics import velocity_offset
 from specfind.gasnet.columns import BRIGHT_LINES
 from specfind.gasnet.line_fits import fit_lines
 from specfind.gasnet.source_trials import LINE_WAVES, SourceTrials
@@ -30,6 +31,6 @@ def refine_by_own_lines(result: np.ndarray, trials: SourceTrials) -> None:
     brightest = (1 + start) * ratios[rows, is_near[rows].argmax(axis=1)] - 1
     z, error = fit_lines(trials.galaxy, rows, brightest, trials.noise[rows].clip(1), own=True)[:2]
     unit = (1 + start) / SPEED_OF_LIGHT
-    sure = (error < LARGEST_ERROR * unit) & (np.abs(z - start) < REACH * unit)
+    sure = (error < LARGEST_ERROR * unit) & (np.abs(velocity_offset(z, start)) < REACH)
     result["Z_LENS"][rows[sure]] = z[sure]
     result["ZERR_LENS"][rows[sure]] = np.hypot(error, ERROR_FLOOR * unit)[sure]
