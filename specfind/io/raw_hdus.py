@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ import numpy as np
 from specfind.core.errors import InputError
 
 BLOCK_BYTES = 2880
-CARD_BYTES = 80
+CARD_BYTES, KEYWORD_BYTES = 80, 8
 HEADER_READS = (8 * BLOCK_BYTES, 30 * BLOCK_BYTES, 4000 * BLOCK_BYTES)  # until one holds the END
 END = np.frombuffer(b"END     ", np.uint64)[0]
 MAX_HDU_BYTES = 4 << 30
@@ -57,11 +57,17 @@ class Cards:
             return int(value["whole"])
         return float(value["real"].upper().replace(b"D", b"E"))
 
+    @cached_property
+    def _keywords(self) -> bytes:
+        """One after another, which is ten times less to search than the cards."""
+        words = np.frombuffer(self.text, np.uint64, len(self.text) // KEYWORD_BYTES)
+        return words[:: CARD_BYTES // KEYWORD_BYTES].tobytes()
+
     def _place(self, keyword: str) -> int | None:
-        name, end = keyword.encode().ljust(8), len(self.text)
-        while (end := self.text.rfind(name, 0, end)) >= 0:
-            if end % CARD_BYTES == 0:
-                return end // CARD_BYTES
+        name, end = keyword.encode().ljust(KEYWORD_BYTES), len(self._keywords)
+        while (end := self._keywords.rfind(name, 0, end)) >= 0:
+            if end % KEYWORD_BYTES == 0:
+                return end // KEYWORD_BYTES
         return None
 
     def integer_at(self, place: int) -> int:
@@ -70,17 +76,6 @@ class Cards:
 
     def _card(self, place: int) -> bytes:
         return self.text[CARD_BYTES * place : CARD_BYTES * (place + 1)]
-
-
-class _IndexedCards(Cards):
-    """For reading all of a long header, in which a search for each card would take too long."""
-
-    def __init__(self, text: bytes) -> None:
-        self.text, starts = text, range(0, len(text), CARD_BYTES)
-        self._places = {text[at : at + 8].rstrip(): place for place, at in enumerate(starts)}
-
-    def _place(self, keyword: str) -> int | None:
-        return self._places.get(keyword.encode())
 
 
 class RawHdu(NamedTuple):
@@ -188,7 +183,7 @@ def _table_layout(
     text: bytes, row_bytes: int, names: tuple[str, ...]
 ) -> tuple[np.dtype, dict[str, tuple[float, float]]]:
     """The type of a row, with only the named fields; and each one's scale and zero."""
-    cards, offset, fields, scalings = _IndexedCards(text), 0, dict[str, Any](), {}
+    cards, offset, fields, scalings = Cards(text), 0, dict[str, Any](), {}
     for column in range(1, cards["TFIELDS"] + 1):
         form = re.match(r" *(\d*)([XLBAIJEKDCPMQ])", str(cards.get(f"TFORM{column}")).upper())
         if not form:
