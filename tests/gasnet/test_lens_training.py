@@ -12,7 +12,7 @@ import specfind
 from specfind.core.constants import SDSS_STEP, Kind
 from specfind.io.checkpoint import Checkpoint
 from specfind.io.truth import Truth
-from specfind.pipeline.lens_training import read_stack
+from specfind.pipeline.stacks import read_stack
 from specfind.simulate.lenses import LensBuilder
 from specfind.simulate.library import Library
 
